@@ -1,0 +1,233 @@
+import { z } from "zod";
+import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
+import * as values from "./values";
+
+const UPSTREAM = "quay.io/tinkerbell/actions";
+export const SHELL_IMAGE = "docker.io/library/busybox:1.37";
+const DELAY_IMAGE = "ghcr.io/jacobweinstock/waitdaemon:latest";
+
+export const seconds = values.duration.transform((milliseconds) => Math.ceil(milliseconds / 1000));
+export const diskSchema = z.union([z.int().min(0), values.devicePath], { error: "must be an index or a device" });
+export const imageSchema = values.matching(/^[a-z0-9][\w.:/@-]*$/i, "a container image");
+const octal = z.string({ error: 'must be octal text such as "0644"' }).regex(/^[0-7]{3,4}$/, 'must be like "0644"');
+const absolutePath = literalText.regex(/^\/.*[^/]$/, "must be an absolute path to a file");
+const environment = z.record(
+  values.matching(/^[A-Za-z_][\w.-]*$/, "a variable name"),
+  z.union([values.scalarText.pipe(literalText), expressionSchema], { error: "must be text or { expression }" }),
+);
+
+const common = {
+  name: z.string().min(1).max(190).optional(),
+  image: imageSchema.optional(),
+  registry: imageSchema.optional(),
+  timeout: seconds.optional(),
+  environment: environment.optional(),
+};
+const onDisk = { ...common, disk: diskSchema.default(0) };
+const onPartition = { ...onDisk, partition: z.int().min(1), fsType: values.matching(/^[\w.-]+$/, "a file system") };
+const delay = seconds.default(10);
+
+const schemas = {
+  image2disk: z.strictObject({
+    ...onDisk,
+    url: z.union([values.httpUrl, expressionSchema]),
+    compressed: z.boolean().optional(),
+  }),
+  oci2disk: z.strictObject({
+    ...onDisk,
+    url: textSchema,
+    compressed: z.boolean().optional(),
+    username: textSchema.optional(),
+    password: textSchema.optional(),
+  }),
+  writefile: z.strictObject({
+    ...onPartition,
+    path: absolutePath,
+    contents: textSchema,
+    mode: octal.default("0644"),
+    dirMode: octal.default("0755"),
+    uid: z.int().min(0).default(0),
+    gid: z.int().min(0).default(0),
+  }),
+  cexec: z.strictObject({
+    ...onPartition,
+    command: textSchema,
+    chroot: z.boolean().default(true),
+    interpreter: literalText.default("/bin/sh -c"),
+  }),
+  reboot: z.strictObject({ ...common, delay }),
+  kexec: z.strictObject({
+    ...onPartition,
+    delay,
+    kernelPath: absolutePath.optional(),
+    initrdPath: absolutePath.optional(),
+    cmdLine: textSchema.optional(),
+  }),
+  wipe: z.strictObject({
+    ...common,
+    disks: z.array(diskSchema).min(1, "must name at least one disk"),
+    erase: z.enum(["all", "signatures"]).default("all"),
+  }),
+  container: z.strictObject({
+    ...common,
+    image: imageSchema,
+    command: z.array(textSchema).optional(),
+    volumes: z.array(literalText).optional(),
+    pid: z.literal("host").optional(),
+  }),
+};
+type Options = { [K in keyof typeof schemas]: z.output<(typeof schemas)[K]> };
+
+const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
+
+/** One typed action: an object whose only key says which kind it is. */
+export const actionSchema = z
+  .strictObject(schemas)
+  .partial()
+  .superRefine((action, context) => {
+    if (Object.keys(action).length !== 1) {
+      values.fault(context, [], `must have exactly one of ${Object.keys(schemas).join(", ")}`);
+    }
+    const { url, compressed } = action.image2disk ?? {};
+    if (typeof url !== "string" || !URL.canParse(url)) return;
+    const path = new URL(url).pathname;
+    const at = ["image2disk", "url"];
+    if (/\.(qcow2|vmdk|vdi)(\.\w+)?$/.test(path)) {
+      values.fault(context, at, "is not a raw image, and image2disk would copy it as it is; use templates.cloudImage");
+    } else if ((compressed ?? SUFFIX_KNOWN.test(path)) && !SUFFIX_KNOWN.test(url)) {
+      values.fault(context, at, "must end in .gz, .xz, .bz2 or .zst, with no query, for image2disk to unpack it");
+    }
+  });
+export type ActionSpec = z.output<typeof actionSchema>;
+
+/** Every disk is checked before any is touched. Signatures sit at both ends of a disk and of each partition. */
+const WIPE_SCRIPT = `set -eu
+for disk in "$@"; do
+  [ -b "$disk" ] || [ -f "$disk" ] || { echo "no such disk: $disk" >&2; exit 1; }
+done
+zero() { head -c "$3" /dev/zero | dd of="$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc,fsync 2>/dev/null; }
+size_of() { if [ -b "$1" ]; then blockdev --getsize64 "$1"; else stat -Lc %s "$1"; fi; }
+ends() {
+  size=$(size_of "$1")
+  if [ "$size" -le 16777216 ]; then zero "$1" 0 "$size"; return; fi
+  zero "$1" 0 8388608
+  zero "$1" $((size - 8388608)) 8388608
+}
+for disk in "$@"; do
+  if [ "$ERASE" = all ]; then
+    size=$(size_of "$disk")
+    zero "$disk" 0 "$size"
+  else
+    name=$(basename "$(readlink -f "$disk")")
+    for partition in /sys/block/"$name"/"$name"*; do
+      if [ -b "$disk" ] && [ -e "$partition" ]; then ends "/dev/\${partition##*/}"; fi
+    done
+    ends "$disk"
+  fi
+  if [ -b "$disk" ]; then blockdev --rereadpt "$disk" || true; fi
+done`;
+
+/** With a registry, an image keeps only its last name and tag. */
+export function imageAt(image: string, registry?: string): string {
+  return registry ? `${registry.replace(/\/$/, "")}/${image.split("/").at(-1)}` : image;
+}
+
+function unpacks({ url, compressed }: { url: Text; compressed?: boolean }): Text {
+  if (compressed !== undefined || typeof url === "string")
+    return String(compressed ?? SUFFIX_KNOWN.test(url as string));
+  return { expression: `regexMatch ${JSON.stringify(SUFFIX_KNOWN.source)} (${url.expression})` };
+}
+
+/** Reports success first and acts later: an action that reboots at once leaves its Workflow running for ever. */
+function later(image: string, wait: number, variables: Action["environment"] = {}): Omit<Action, "name"> {
+  return {
+    image: DELAY_IMAGE,
+    timeout: 90,
+    pid: "host",
+    volumes: ["/var/run/docker.sock:/var/run/docker.sock"],
+    environment: { IMAGE: image, WAIT_SECONDS: String(wait), ...variables },
+  };
+}
+
+const builders: { [K in keyof Options]: (options: Options[K], registry?: string) => Omit<Action, "name"> } = {
+  image2disk: (o) => ({
+    image: `${UPSTREAM}/image2disk:latest`,
+    timeout: 1800,
+    environment: { IMG_URL: o.url, DEST_DISK: diskText(o.disk), COMPRESSED: unpacks(o) },
+  }),
+  oci2disk: (o) => ({
+    image: `${UPSTREAM}/oci2disk:latest`,
+    timeout: 1800,
+    environment: {
+      IMG_URL: o.url,
+      DEST_DISK: diskText(o.disk),
+      COMPRESSED: unpacks(o),
+      REGISTRY_USERNAME: o.username,
+      REGISTRY_PASSWORD: o.password,
+    },
+  }),
+  writefile: (o) => ({
+    image: `${UPSTREAM}/writefile:latest`,
+    timeout: 120,
+    environment: {
+      DEST_DISK: partitionText(o.disk, o.partition),
+      FS_TYPE: o.fsType,
+      DEST_PATH: o.path,
+      CONTENTS: o.contents,
+      UID: String(o.uid),
+      GID: String(o.gid),
+      MODE: o.mode,
+      DIRMODE: o.dirMode,
+    },
+  }),
+  cexec: (o) => ({
+    image: `${UPSTREAM}/cexec:latest`,
+    timeout: 600,
+    environment: {
+      BLOCK_DEVICE: partitionText(o.disk, o.partition),
+      FS_TYPE: o.fsType,
+      CHROOT: o.chroot ? "y" : undefined,
+      DEFAULT_INTERPRETER: o.interpreter,
+      CMD_LINE: o.command,
+    },
+  }),
+  reboot: (o, registry) => ({ ...later(imageAt(SHELL_IMAGE, registry), o.delay), command: ["reboot"] }),
+  kexec: (o, registry) =>
+    later(imageAt(`${UPSTREAM}/kexec:latest`, registry), o.delay, {
+      BLOCK_DEVICE: partitionText(o.disk, o.partition),
+      FS_TYPE: o.fsType,
+      KERNEL_PATH: o.kernelPath,
+      INITRD_PATH: o.initrdPath,
+      CMD_LINE: o.cmdLine,
+    }),
+  wipe: (o) => ({
+    image: SHELL_IMAGE,
+    timeout: o.erase === "all" ? 86_400 : 300,
+    command: ["sh", "-c", WIPE_SCRIPT, "wipe", ...o.disks.map(diskText)],
+    environment: { ERASE: o.erase },
+  }),
+  container: ({ image, command, volumes, pid }) => ({ image, timeout: 600, command, volumes, pid }),
+};
+
+function build<K extends keyof Options>(kind: K, options: Options[K], defaultRegistry?: string): Action {
+  const registry = options.registry ?? defaultRegistry;
+  const action = builders[kind](options, registry);
+  return {
+    ...action,
+    name: options.name ?? kind,
+    image: options.image ? imageAt(options.image, options.registry) : imageAt(action.image, registry),
+    timeout: options.timeout ?? action.timeout,
+    environment: { ...action.environment, ...options.environment },
+  };
+}
+
+/** Tinkerbell's actions for typed ones. Those without a name are named by kind, and numbered from the second on. */
+export function buildActions(specs: ActionSpec[], registry?: string): Action[] {
+  const seen = new Map<string, number>();
+  return specs.map((spec) => {
+    const [kind, options] = Object.entries(spec)[0] as [keyof Options, Options[keyof Options]];
+    const count = (seen.get(kind) ?? 0) + 1;
+    seen.set(kind, count);
+    return build(kind, { ...options, name: options.name ?? (count > 1 ? `${kind}-${count}` : kind) }, registry);
+  });
+}

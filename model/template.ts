@@ -1,0 +1,65 @@
+import { parseAllDocuments } from "yaml";
+import { z } from "zod";
+import { actionSchema, buildActions, imageSchema, seconds } from "./actions";
+import { readText } from "./files";
+import { digest } from "./json";
+import { Problem, refuse, refuseAny } from "./problems";
+import { outlineTemplate } from "./template-outline";
+import { templateText } from "./template-text";
+import * as values from "./values";
+
+const SOURCES = ["data", "file", "actions"] as const;
+const MOST_BYTES = 512 * 1024;
+
+export const templateSchema = z
+  .strictObject({
+    name: values.objectName.optional(),
+    namespace: values.namespaceName.optional(),
+    data: z.string().optional(),
+    file: z.string().optional(),
+    actions: z.array(actionSchema).min(1, "needs at least one action").max(200).optional(),
+    registry: imageSchema.optional(),
+    timeout: seconds.optional(),
+  })
+  .superRefine((args, context) => {
+    if (SOURCES.filter((source) => args[source] !== undefined).length !== 1) {
+      values.fault(context, [], `needs exactly one of ${SOURCES.join(", ")}`);
+    }
+    for (const key of ["registry", "timeout"] as const) {
+      if (args[key] && (args.data ?? args.file)) values.fault(context, key, "does not apply to `data` or `file`");
+    }
+  });
+
+export interface CompiledTemplate {
+  name: string;
+  namespace?: string;
+  data: string;
+  /** A digest of what the user wrote, so that text which a later release builds differently is no change. */
+  source: string;
+  warnings: Problem[];
+}
+
+function readTemplateFile(file: string): string {
+  const text = readText(file).replaceAll("\r\n", "\n");
+  if (!/^["']?kind["']?\s*:|^\s*\{[^{]*"(kind|apiVersion)"/m.test(text)) return text;
+  const documents = parseAllDocuments(text);
+  const [syntax] = documents.flatMap((document) => document.errors);
+  if (syntax) refuse({ file, line: syntax.linePos?.[0].line, message: `is not valid YAML (${syntax.code})` });
+  const templates = documents.filter((document) => document.get("kind") === "Template");
+  if (templates.length !== 1) refuse({ file, message: `must hold one Template, and holds ${templates.length}` });
+  const data = templates[0]?.getIn(["spec", "data"]);
+  return typeof data === "string" ? data : refuse({ file, field: "spec.data", message: "must be the template's text" });
+}
+
+export function compileTemplate(defaultName: string, input: unknown): CompiledTemplate {
+  const args = values.parse(templateSchema, input);
+  const name = args.name ?? values.parse(values.objectName, defaultName, { field: "name" });
+  const written = args.file === undefined ? args.data : readTemplateFile(args.file);
+  const data = written ?? templateText(name, buildActions(args.actions ?? [], args.registry), args.timeout);
+  const { file } = args;
+  if (Buffer.byteLength(data) > MOST_BYTES) refuse({ file, message: "is longer than the limit of 512 KiB" });
+  const { errors, warnings } = outlineTemplate(data);
+  refuseAny(errors.map((error) => ({ file, ...error })));
+  const { name: _name, namespace: _namespace, ...recipe } = input as typeof args;
+  return { name, namespace: args.namespace, data, source: digest(written ?? recipe), warnings };
+}
