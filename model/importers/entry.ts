@@ -1,0 +1,32 @@
+import { JsonObject } from "../json";
+import { Problem, refuse } from "../problems";
+
+export const MOST_MACHINES = 20_000;
+
+/** One machine as its source gives it, not yet checked. */
+export interface Entry {
+  name: string;
+  args: JsonObject;
+  /** Where an argument, such as `interfaces[0].mac`, was written, and what it is called there. */
+  placeOf: (field: string) => Pick<Problem, "file" | "line" | "field">;
+  /** Its format requires a disk, which `defaults` or `overrides` may still supply. */
+  needsDisk?: boolean;
+}
+
+export function limitMachines(count: number, file?: string): void {
+  if (count <= MOST_MACHINES) return;
+  refuse({ file, message: `has more than the limit of ${MOST_MACHINES} machines; split it between stacks` });
+}
+
+/** The steps of a field such as `a[0]["b.c"]`. */
+export function pathOf(field: string): string[] {
+  return [...field.matchAll(/\["((?:\\.|[^"\\])*)"\]|[^.[\]]+/g)].map(([step, quoted]) => quoted ?? step);
+}
+
+/** What a format calls each argument: the first pattern that matches is replaced. */
+export type FieldNames = [RegExp, string][];
+
+export function renameField(field: string, names: FieldNames): string {
+  const name = names.find(([pattern]) => pattern.test(field));
+  return name ? field.replace(...name) : field;
+}

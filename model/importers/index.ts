@@ -1,0 +1,87 @@
+import { readText } from "../files";
+import { collect, Problem, refuse } from "../problems";
+import { Entry, limitMachines, MOST_MACHINES } from "./entry";
+import { importHardwareCsv } from "./hardware-csv";
+import { importInstallConfig, installConfigIn } from "./install-config";
+import { Companions, objectsIn } from "./manifests";
+import { importBareMetalHost } from "./metal3";
+import { importHardware } from "./tinkerbell";
+import { parseDocuments, placeIn, YamlDocument } from "./yaml-documents";
+
+type Importer = (document: YamlDocument, companions: Companions) => Entry;
+
+/** What we read, by kind. Kinds without an importer are looked up by the machines that refer to them. */
+const KINDS: { kind: string; apiVersion: string; importer?: Importer }[] = [
+  { kind: "Hardware", apiVersion: "tinkerbell.org/v1alpha1", importer: importHardware },
+  { kind: "BareMetalHost", apiVersion: "metal3.io/v1alpha1", importer: importBareMetalHost },
+  { kind: "Machine", apiVersion: "bmc.tinkerbell.org/v1alpha1" },
+  { kind: "HardwareData", apiVersion: "metal3.io/v1alpha1" },
+  { kind: "Secret", apiVersion: "v1" },
+];
+
+/** Lets a file past the limit be refused before it is parsed. */
+const ONE_PER_MACHINE = [/\bkind"?: *["']?Hardware\b/g, /\bbootMACAddress"?:(?! *\{)/g];
+
+function isYaml(file: string, text: string): boolean {
+  return /\.(ya?ml|json)$/i.test(file) || (!/\.[ct]sv$/i.test(file) && /\bapiVersion"?:/.test(text));
+}
+
+/** Importing waits until all files are read, since a machine's Secret may be in a later one. */
+function importerOf(document: YamlDocument, companions: Companions, problems: Problem[]): (() => Entry[]) | undefined {
+  const config = installConfigIn(document);
+  if (config) return () => importInstallConfig(config, problems);
+  const { kind, apiVersion } = document.value;
+  const place = placeIn(document);
+  if (typeof kind !== "string") refuse({ ...place("kind"), message: "is missing; is the file cut off?" });
+  const letters = kind.normalize("NFKC").toLowerCase().replace(/\W/g, "");
+  const known = KINDS.find((one) => one.kind.toLowerCase() === letters);
+  if (!known?.importer) {
+    if (known && known.apiVersion === apiVersion) companions.add(known.kind, document);
+    // Passing over a misspelt kind would drop a machine without a word.
+    const ours = /^(tinkerbell\.org|metal3\.io)\//.test(String(apiVersion));
+    const spec = Object(document.value.spec) as object;
+    if (!known && ours && ("interfaces" in spec || "bootMACAddress" in spec)) {
+      refuse({ ...place("kind"), message: "must be Hardware or BareMetalHost" });
+    }
+    return undefined;
+  }
+  if (apiVersion !== known.apiVersion) {
+    const message = `${JSON.stringify(apiVersion ?? "")} is not supported; a ${known.kind} must be ${known.apiVersion}`;
+    refuse({ ...place("apiVersion"), message });
+  }
+  const { importer } = known;
+  return () => [importer(document, companions)];
+}
+
+function readFile(file: string, companions: Companions, problems: Problem[]): (() => Entry[])[] {
+  const text = readText(file);
+  if (!text.trim()) refuse({ file, message: "is empty" });
+  if (!isYaml(file, text)) return [() => importHardwareCsv(file, text, problems)];
+  for (const pattern of ONE_PER_MACHINE) limitMachines(text.match(pattern)?.length ?? 0, file);
+  return parseDocuments(file, text)
+    .flatMap(objectsIn)
+    .flatMap((document) => collect(problems, {}, () => importerOf(document, companions, problems)) ?? []);
+}
+
+/** The machines in the files, not yet checked. What cannot be read goes to `problems`. */
+export function importFiles(files: string[], problems: Problem[]): Entry[] {
+  const companions = new Companions();
+  const importers = files.map((file) => collect(problems, {}, () => readFile(file, companions, problems)) ?? []);
+  const entries: Entry[] = [];
+  const fruitful = new Set<string | undefined>();
+  files.forEach((file, index) => {
+    for (const importer of importers[index] ?? []) {
+      if (entries.length > MOST_MACHINES) return;
+      for (const entry of collect(problems, {}, importer) ?? []) {
+        entries.push(entry);
+        fruitful.add(file);
+      }
+    }
+  });
+  limitMachines(entries.length);
+  for (const file of [...companions.usedFiles, ...problems.map((problem) => problem.file)]) fruitful.add(file);
+  for (const file of files.filter((one) => !fruitful.has(one))) {
+    problems.push({ file, message: "holds no machine, and nothing that a machine in another file refers to" });
+  }
+  return entries;
+}
