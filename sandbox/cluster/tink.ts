@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import { isCrd, LATEST_TINK, tinkRelease, tinkTools } from "../tools/tinkerbell";
+import { allEnded, waitFor } from "../wait";
+import { KubernetesObject } from "./api";
+import { NAMESPACE } from "./control-plane";
+import { hasStartedWorkers, Site } from "./installation";
+import { Kubelet, NO_LISTENERS } from "./kubelet";
+import { createLoopbackPolicy, loopbackPolicyInEffect } from "./loopback-policy";
+
+// Upstream's kustomize role names the resource `job`, which grants nothing. Its Helm chart has it right.
+const JOB_RULE = {
+  apiGroups: ["bmc.tinkerbell.org"],
+  resources: ["jobs", "jobs/status"],
+  verbs: ["create", "delete", "get", "list", "watch"],
+};
+
+/** Installs a tink release as upstream's kustomization lays it out, and Rufio beside it. */
+export async function installTink(site: Site, version: string): Promise<void> {
+  const { controlPlane, log } = site;
+  const { api } = controlPlane;
+  const { objects } = await tinkRelease(version, log);
+  await createLoopbackPolicy(api);
+  await controlPlane.installCrds(objects.filter(isCrd));
+  for (const object of objects.filter((object) => !isCrd(object) && object.kind !== "Namespace")) {
+    await api.create(version === LATEST_TINK ? withJobRule(object) : object);
+  }
+  const kubelet = new Kubelet(site);
+  kubelet.run();
+  await allEnded([controlPlane.startControllerManager(), startRufio(site), deploymentsAreReady(site, kubelet)]);
+}
+
+function withJobRule(object: KubernetesObject): KubernetesObject {
+  if (object.metadata.name !== "tink-manager-role") return object;
+  return { ...object, rules: [...(object.rules as unknown[]), JOB_RULE] };
+}
+
+async function startRufio({ controlPlane, services, folder, log }: Site): Promise<void> {
+  await loopbackPolicyInEffect(controlPlane.api);
+  const rufio = join(await tinkTools(LATEST_TINK, log), "rufio");
+  await services.start("rufio", {
+    command: [rufio, `--kubeconfig=${folder.path("kubeconfig")}`, ...NO_LISTENERS],
+    isReady: hasStartedWorkers,
+  });
+}
+
+async function deploymentsAreReady({ controlPlane }: Site, kubelet: Kubelet): Promise<void> {
+  const path = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments`;
+  await waitFor(
+    "tink-controller and tink-server",
+    async () => {
+      const { items } = await controlPlane.api.request<{ items: { status: { readyReplicas?: number } }[] }>(
+        "GET",
+        path,
+      );
+      return items.every(({ status }) => status.readyReplicas);
+    },
+    kubelet.crashed.signal,
+  );
+}

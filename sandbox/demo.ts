@@ -1,0 +1,79 @@
+// `npm start [-- STACK]`: runs one stack of the project in the current folder against a sandbox of its own.
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { parse, parseDocument, stringify } from "yaml";
+import { ChildOptions, run, spawnTethered } from "./child";
+import { Sandbox, SandboxOptions, startSandbox } from "./index";
+import { messageOf } from "./wait";
+
+const STACKS: Record<string, SandboxOptions> = {
+  upgrade: { tinkerbell: "v0.10.1", kubernetesPlugin: true },
+  fleet: { machines: 12 },
+  cluster: { machines: 5 },
+};
+const WANTS_HARDWARE = /^# sandbox: hardware\s*$/m;
+
+/** Runs a command in the user's sight, and returns its exit status. */
+async function show(command: string[], options: ChildOptions): Promise<number> {
+  console.log(`\n$ ${command.join(" ")}`);
+  const [status] = await once(spawnTethered(command, "inherit", options), "exit");
+  return status ?? 1;
+}
+
+/** Creates the stack from a stand-in for the project, because Pulumi writes to the config file that it finds. */
+async function createStack(
+  stack: string,
+  source: string,
+  sandbox: Sandbox,
+  standIn: Required<ChildOptions>,
+): Promise<string> {
+  const { name } = parse(readFileSync("Pulumi.yaml", "utf8")) as { name: string };
+  const text = readFileSync(source, "utf8").replaceAll("${SANDBOX}", () => sandbox.dir);
+  const config = parseDocument(text);
+  const secrets: string[] = [];
+  if (WANTS_HARDWARE.test(text)) {
+    config.setIn(["config", "tinkerbell:hardware"], sandbox.machines);
+    for (const [machine, { bmc }] of Object.entries(sandbox.machines)) {
+      secrets.push("--secret", `tinkerbell:hardware["${machine}"].bmc.password=${bmc.password}`);
+    }
+  }
+  const configFile = join(standIn.cwd, `Pulumi.${stack}.yaml`);
+  mkdirSync(standIn.cwd);
+  writeFileSync(join(standIn.cwd, "Pulumi.yaml"), stringify({ name, runtime: "nodejs" }));
+  writeFileSync(configFile, config.toString());
+  await run(["pulumi", "stack", "init", stack], standIn);
+  if (secrets.length > 0) await run(["pulumi", "config", "set-all", "--stack", stack, "--path", ...secrets], standIn);
+  return configFile;
+}
+
+async function main([stack = "sandbox", ...extra]: string[]): Promise<number> {
+  const source = join("stacks", `Pulumi.${stack}.yaml`);
+  if (extra.length > 0) throw new Error("Usage: npm start [-- STACK]");
+  if (!existsSync(source)) throw new Error(`There is no stack "${stack}": ${source} does not exist`);
+
+  const sandbox = await startSandbox({ ...STACKS[stack], log: console.log });
+  for (const signal of ["SIGINT", "SIGTERM"] as const) {
+    process.once(signal, () => void sandbox.stop().finally(() => process.exit(128 + constants.signals[signal])));
+  }
+  try {
+    const env = { ...process.env, ...sandbox.env };
+    const standIn = { cwd: join(sandbox.dir, "project"), env };
+    const configFile = await createStack(stack, source, sandbox, standIn);
+    const status = await show(["pulumi", "up", "--yes", "--stack", stack, "--config-file", configFile], { env });
+    await show(["pulumi", "stack", "output", "--json", "--stack", stack], standIn);
+    await show(["kubectl", "get", "workflow"], { env });
+    return status;
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+main(process.argv.slice(2)).then(
+  (status) => process.exit(status),
+  (error) => {
+    console.error(messageOf(error));
+    process.exit(1);
+  },
+);

@@ -1,0 +1,43 @@
+import { Api, unlessStatus } from "../cluster/api";
+
+interface Hardware {
+  metadata: { name: string; namespace: string };
+  spec?: { agentID?: string; interfaces?: { dhcp?: { mac?: string }; netboot?: { allowPXE?: boolean } }[] };
+}
+
+export interface BootAnswer {
+  allowPXE: boolean;
+  workerId: string;
+}
+
+const API = "/apis/tinkerbell.org/v1alpha1";
+
+/** Smee's part in a boot. It reads the Hardware afresh each time, so a toggle just made always counts. */
+export class BootServer {
+  /** Where each MAC was last seen, which spares a large fleet a full list at every boot. */
+  private readonly paths = new Map<string, string>();
+
+  constructor(private readonly api: Api) {}
+
+  async answer(mac: string): Promise<BootAnswer> {
+    const path = this.paths.get(mac);
+    const known = path && (await this.api.request<Hardware>("GET", path).catch(unlessStatus(404)));
+    const candidates = known && allowsPxe(known, mac) ? [known] : await this.listWith(mac);
+    const allowing = candidates.find((hardware) => allowsPxe(hardware, mac));
+    return { allowPXE: allowing !== undefined, workerId: (allowing ?? candidates[0])?.spec?.agentID ?? mac };
+  }
+
+  private async listWith(mac: string): Promise<Hardware[]> {
+    const { items } = await this.api.request<{ items: Hardware[] }>("GET", `${API}/hardware`);
+    for (const { metadata, spec } of items) {
+      for (const { dhcp } of spec?.interfaces ?? []) {
+        if (dhcp?.mac) this.paths.set(dhcp.mac, `${API}/namespaces/${metadata.namespace}/hardware/${metadata.name}`);
+      }
+    }
+    return items.filter(({ spec }) => spec?.interfaces?.some(({ dhcp }) => dhcp?.mac === mac));
+  }
+}
+
+function allowsPxe({ spec }: Hardware, mac: string): boolean {
+  return spec?.interfaces?.some(({ dhcp, netboot }) => dhcp?.mac === mac && netboot?.allowPXE) ?? false;
+}

@@ -1,0 +1,30 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+const POLL_MS = 40;
+const PATIENCE_MS = 120_000;
+
+/** Polls until `isDone` holds. A check that throws counts as "not yet", and explains the failure at the deadline. */
+export async function waitFor(what: string, isDone: () => Promise<boolean>, signal?: AbortSignal): Promise<void> {
+  const deadline = Date.now() + PATIENCE_MS;
+  let lastError = "";
+  while (Date.now() < deadline) {
+    signal?.throwIfAborted();
+    try {
+      if (await isDone()) return;
+    } catch (error) {
+      lastError = `: ${messageOf(error)}`;
+    }
+    await sleep(POLL_MS);
+  }
+  throw new Error(`Gave up waiting for ${what} after ${PATIENCE_MS / 1000} s${lastError}`);
+}
+
+/** Like `Promise.all`, but fails only when all have ended, so that nothing starts after the clean-up. */
+export async function allEnded(work: Promise<unknown>[]): Promise<void> {
+  await Promise.allSettled(work);
+  await Promise.all(work);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

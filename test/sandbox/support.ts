@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Sandbox } from "../../sandbox";
+
+export const TINK = "/apis/tinkerbell.org/v1alpha1/namespaces/tink-system";
+export const BMC = "/apis/bmc.tinkerbell.org/v1alpha1/namespaces/tink-system";
+
+export async function eventually<T>(read: () => T | Promise<T>): Promise<NonNullable<T>> {
+  const deadline = Date.now() + 30_000;
+  while (Date.now() < deadline) {
+    const value = await read();
+    if (value) return value;
+    await sleep(25);
+  }
+  throw new Error(`Never came true: ${read}`);
+}
+
+export function create(sandbox: Sandbox, path: string, kind: string, name: string, spec: object) {
+  const apiVersion = path.split("/").slice(2, 4).join("/");
+  return sandbox.api("POST", path, { apiVersion, kind, metadata: { name }, spec });
+}
+
+/** Registers a simulated machine with Tinkerbell and Rufio. */
+export async function register(sandbox: Sandbox, name: string, allowPXE: boolean) {
+  const { interfaces, bmc } = sandbox.machines[name];
+  await sandbox.api("POST", "/api/v1/namespaces/tink-system/secrets", {
+    metadata: { name },
+    stringData: { username: bmc.username, password: bmc.password },
+  });
+  await create(sandbox, `${BMC}/machines`, "Machine", name, {
+    connection: {
+      host: "127.0.0.1",
+      insecureTLS: true,
+      authSecretRef: { name, namespace: "tink-system" },
+      providerOptions: { redfish: { port: Number(new URL(bmc.address).port) } },
+    },
+  });
+  await create(sandbox, `${TINK}/hardware`, "Hardware", name, {
+    interfaces: [{ dhcp: { mac: interfaces[0].mac }, netboot: { allowPXE } }],
+  });
+}
+
+let jobs = 0;
+
+/** Has Rufio run the tasks, and returns how the Job ended. */
+export async function runJob(sandbox: Sandbox, machine: string, tasks: object[]): Promise<string> {
+  const name = `job-${++jobs}`;
+  await create(sandbox, `${BMC}/jobs`, "Job", name, { machineRef: { name: machine, namespace: "tink-system" }, tasks });
+  return eventually(async () => {
+    const { status } = await sandbox.api("GET", `${BMC}/jobs/${name}`);
+    return status?.conditions?.find((each: any) => each.type !== "Running" && each.status === "True")?.type;
+  });
+}
+
+export function createTemplate(sandbox: Sandbox) {
+  const environment = { DEST_DISK: "/dev/sda1", DEST_PATH: "/etc/motd", MODE: "0644", CONTENTS: "a=b\n" };
+  const actions = [
+    { name: "image", image: "quay.io/tinkerbell/actions/image2disk:latest", timeout: 60 },
+    { name: "motd", image: "quay.io/tinkerbell/actions/writefile:latest", timeout: 60, environment },
+  ];
+  const data = { name: "os", global_timeout: 600, tasks: [{ name: "os", worker: "{{.device_1}}", actions }] };
+  return create(sandbox, `${TINK}/templates`, "Template", "os", { data: JSON.stringify(data) });
+}
+
+export function createWorkflow(sandbox: Sandbox, machine: string) {
+  const hardwareMap = { device_1: sandbox.machines[machine].interfaces[0].mac };
+  const spec = { templateRef: "os", hardwareRef: machine, hardwareMap };
+  return create(sandbox, `${TINK}/workflows`, "Workflow", machine, spec);
+}
+
+export function reaches(sandbox: Sandbox, workflow: string, state: string) {
+  return eventually(async () =>
+    (await sandbox.api("GET", `${TINK}/workflows/${workflow}`)).status?.state?.endsWith(state),
+  );
+}
+
+export function story(sandbox: Sandbox, machine: string): string[] {
+  return sandbox
+    .events()
+    .filter((entry) => entry.machine === machine)
+    .map(({ event, detail }) => (event.startsWith("action") ? `${event} ${detail}` : event));
+}
