@@ -1,0 +1,24 @@
+import * as pulumi from "@pulumi/pulumi";
+import { Connection } from "../provider/stub";
+import { secretIf } from "./inputs";
+
+type ProviderInputs = Record<keyof Connection, pulumi.Input<string | undefined>>;
+
+/** The cluster that a @pulumi/kubernetes resource under `component` would use, as JSON. */
+export function connectionOf(component: pulumi.Resource): pulumi.Output<string> {
+  const config = new pulumi.Config("kubernetes");
+  // A k8s.Provider declares no outputs, yet has its inputs as properties.
+  const provider = component.getProvider("kubernetes:core/v1:Secret") as unknown as ProviderInputs | undefined;
+  const setting = (key: keyof Connection): pulumi.Input<string | undefined> =>
+    provider ? provider[key] : config.get(key);
+  return pulumi
+    .all([setting("kubeconfig"), setting("context"), setting("cluster")])
+    .apply(([kubeconfig, context, cluster]) => {
+      const connection: Connection = { kubeconfig, context, cluster };
+      return secretIf(/[\n{]/.test(kubeconfig ?? ""), JSON.stringify(connection));
+    });
+}
+
+export function defaultNamespace(): string {
+  return new pulumi.Config("tinkerbell").get("namespace") ?? "tink-system";
+}

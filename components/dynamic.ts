@@ -1,0 +1,126 @@
+import * as pulumi from "@pulumi/pulumi";
+import { mapValues } from "../model/json";
+import { Owner, ownerOf } from "../model/owner";
+import { collect, InputError, Problem, redact } from "../model/problems";
+import { Context, ResourceType, stubFor } from "../provider/stub";
+import { connectionOf } from "./connection";
+import { Boxed, Resolved, resolveInputs } from "./inputs";
+import { ComponentKind, Registration, registry } from "./registry";
+
+export type Dynamic<Outputs> = pulumi.CustomResource & { readonly [K in keyof Outputs]: pulumi.Output<Outputs[K]> };
+
+interface DynamicOptions<Outputs> {
+  /** The outputs that the program reads, and whether each is secret. */
+  outputs?: { [K in keyof Outputs]: "plain" | "secret" };
+  dependsOn?: pulumi.Input<pulumi.Resource[]>;
+  /** Adds to the context, as late as it can be. */
+  context?: () => Partial<Context>;
+}
+
+class DynamicResource extends pulumi.CustomResource {}
+
+/** What every component is built with: its place in the registry, its checked arguments and its dynamic resources. */
+export class Scope {
+  readonly registry = registry();
+  readonly registration: Registration;
+  readonly owner: Owner;
+  readonly connection: pulumi.Output<string>;
+  /** Our components that were given as arguments. */
+  readonly referenced: Registration[] = [];
+  private readonly secrets: string[] = [];
+  private readonly compilations: Boxed<unknown>[] = [];
+
+  constructor(
+    readonly component: pulumi.Resource,
+    kind: ComponentKind,
+    readonly name: string,
+    private readonly options: pulumi.ComponentResourceOptions = {},
+  ) {
+    this.owner = ownerOf(pulumi.getProject(), pulumi.getStack(), kind, name);
+    this.connection = connectionOf(component);
+    if (this.registry.components.some(({ owner }) => owner === this.owner)) {
+      this.refuse([{ message: "is declared twice. Machines record it by name, so give one another name" }]);
+    }
+    this.registration = {
+      kind,
+      name,
+      owner: this.owner,
+      resource: component,
+      reference: name,
+      waits: Boolean(options.dependsOn ?? options.parent),
+    };
+    this.registry.components.push(this.registration);
+  }
+
+  refuse(problems: Problem[]): void {
+    const label = `${this.owner.split("/")[2]} "${this.name}"`;
+    for (const { subject, message, ...place } of problems) {
+      const within = subject && subject !== this.name ? `${label}: ${subject}` : label;
+      this.registry.problems.push({ ...place, subject: within, message: redact(message, this.secrets) });
+    }
+  }
+
+  /** Resolves `args` and checks them with `check`. Faults wait until all components are checked, and are shown together. */
+  compile<T>(args: object, check: (resolved: Resolved) => T): Boxed<T> {
+    const standIn = (resource: pulumi.Resource): unknown => {
+      const other = this.registry.of(resource);
+      if (other) this.referenced.push(other);
+      return other?.reference ?? null;
+    };
+    const compiled = resolveInputs(args, standIn).apply(async (resolved) => {
+      for (const secret of resolved().secrets) this.secrets.push(secret);
+      const problems: Problem[] = [];
+      const result = collect(problems, {}, () => check(resolved()));
+      if (problems.length === 0) return () => result as T;
+      this.refuse(problems);
+      await this.registry.settled();
+      throw new InputError(problems);
+    });
+    this.compilations.push(compiled);
+    return compiled;
+  }
+
+  /** A child served by our provider. Its stub is given as text, which saves Pulumi serializing a closure. */
+  dynamic<Outputs extends object = object>(
+    type: ResourceType,
+    inputs: pulumi.Inputs,
+    options: DynamicOptions<Outputs> = {},
+  ): Dynamic<Outputs> {
+    const outputs: Record<string, string> = options.outputs ?? {};
+    const token = `pulumi-nodejs:dynamic/tinkerbell:${type}`;
+    const context = pulumi.createUrn(this.name, token, this.component).apply(async (urn) => {
+      await Promise.all(this.compilations.map(whenSettled));
+      await this.registry.settled();
+      const context: Context = {
+        urn,
+        preview: pulumi.runtime.isDryRun(),
+        // The SDK keeps what a resource inherits here, and nowhere public.
+        protect: Boolean((resource as unknown as { __protect?: boolean }).__protect),
+        declared: this.registry.components.map(({ owner }) => owner),
+        secrets: this.secrets,
+        ...options.context?.(),
+      };
+      return JSON.stringify(context);
+    });
+    const props = {
+      ...mapValues(outputs, () => undefined),
+      ...inputs,
+      owner: this.owner,
+      context: pulumi.secret(context),
+      __provider: stubFor(type),
+    };
+    const resource: DynamicResource = new DynamicResource(token, this.name, props, {
+      parent: this.component,
+      dependsOn: options.dependsOn,
+      retainOnDelete: this.options.retainOnDelete,
+      deletedWith: this.options.deletedWith,
+      additionalSecretOutputs: Object.keys(outputs).filter((key) => outputs[key] === "secret"),
+    });
+    return resource as Dynamic<Outputs>;
+  }
+}
+
+/** Resolves when `output` does, also in a preview that cannot know its value. */
+export async function whenSettled(output: pulumi.Output<unknown>): Promise<void> {
+  await (output as unknown as { isKnown: Promise<boolean> }).isKnown;
+}

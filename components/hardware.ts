@@ -1,0 +1,30 @@
+import * as pulumi from "@pulumi/pulumi";
+import { assembleInventory } from "../model/inventory";
+import { defaultNamespace } from "./connection";
+import { Scope } from "./dynamic";
+import { HardwareArgs } from "./hardware-args";
+import { after, declareObjects, splitMachines } from "./objects";
+
+/** One machine: its Hardware and, with a `bmc`, its BMC Machine and Secret. */
+export class Hardware extends pulumi.ComponentResource {
+  readonly name: pulumi.Output<string>;
+  readonly namespace: pulumi.Output<string>;
+
+  constructor(name: string, args: HardwareArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("tinkerbell:index:Hardware", name, {}, opts);
+    const scope = new Scope(this, "Hardware", name, opts);
+    const split = scope.compile(args, (resolved) => {
+      const { name: objectName = name, ...machine } = resolved.value;
+      return splitMachines(
+        assembleInventory({ machines: { [String(objectName)]: machine } }, defaultNamespace()),
+        resolved,
+      );
+    });
+    const objects = declareObjects(scope, "machines", split);
+    const [reference, namespace] = [args?.name ?? name, args?.namespace ?? defaultNamespace()];
+    Object.assign(scope.registration, { reference, namespace });
+    this.name = after(objects, reference);
+    this.namespace = after(objects, namespace);
+    this.registerOutputs();
+  }
+}

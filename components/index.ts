@@ -1,0 +1,13 @@
+export type { HardwareDetails, RootDeviceHints } from "../model/details";
+export { readInventory } from "../model/inventory";
+export type { ActionResult, Condition, ConditionType, State } from "../model/outcome";
+export type { RunResult } from "../model/report";
+export * from "./actions";
+export * from "./hardware";
+export type * from "./hardware-args";
+export * from "./inventory";
+export { MachinePool } from "./machine-pool";
+export type { HooksArgs, MachinePoolArgs, OverrideArgs, RolloutArgs, SelectionArgs } from "./machine-pool";
+export type * from "./run-args";
+export * from "./template";
+export * from "./workflow";

@@ -1,0 +1,70 @@
+import * as pulumi from "@pulumi/pulumi";
+import { Owner } from "../model/owner";
+import { describeProblem, listLines, Problem } from "../model/problems";
+import { Selection } from "../model/rollout-spec";
+
+export type ComponentKind =
+  | "Hardware"
+  | "Inventory"
+  | "Template"
+  | "Workflow"
+  | "MachinePool"
+  | "BareMetalHost"
+  | "HardwareClassification"
+  | "Cluster"
+  | "TinkerbellUpgrade";
+
+/** One of our components, as the others of the program see it. */
+export interface Registration {
+  kind: ComponentKind;
+  name: string;
+  owner: Owner;
+  resource: pulumi.Resource;
+  /** The user made it wait for something, which could be anything. */
+  waits: boolean;
+  /** What stands for it in another component's arguments. */
+  reference: pulumi.Input<string>;
+  namespace?: pulumi.Input<string | undefined>;
+  /** The objects that it declares, once its arguments are known. */
+  objects?: { kind: "Hardware" | "Template"; names?: Set<string>; resource: pulumi.Resource };
+  rollout?: {
+    /** Once its arguments are known. */
+    selection?: Selection;
+    /** Nothing that it waits for is outstanding, so it will end whatever any verdict says. */
+    begun: boolean;
+    resource: pulumi.Resource;
+    /** Empty if all its machines succeeded. */
+    failure: pulumi.Output<string>;
+  };
+}
+
+/** What one run of a program has declared. */
+export class Registry {
+  readonly components: Registration[] = [];
+  readonly problems: Problem[] = [];
+  /** Set by a program in which no rollout depends on a verdict: a failure then waits for all of them. */
+  holdsVerdictsForAll = false;
+  private refusal?: Error;
+
+  /** Resolves once the program has had its turn to declare the rest, and rejects if any of it was wrong. */
+  async settled(): Promise<void> {
+    await new Promise((resolve) => setImmediate(resolve));
+    if (this.problems.length === 0) return;
+    throw (this.refusal ??= new pulumi.RunError(listLines([...new Set(this.problems.map(describeProblem))])));
+  }
+
+  of(resource: unknown): Registration | undefined {
+    return this.components.find((component) => component.resource === resource);
+  }
+}
+
+const registries = new WeakMap<object, Registry>();
+const outsideAStack = {};
+
+/** The Automation API runs many programs in one process, and each has its own. */
+export function registry(): Registry {
+  const program = pulumi.runtime.getStackResource() ?? outsideAStack;
+  const found = registries.get(program) ?? new Registry();
+  registries.set(program, found);
+  return found;
+}

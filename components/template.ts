@@ -1,0 +1,49 @@
+import * as pulumi from "@pulumi/pulumi";
+import { describeProblem } from "../model/problems";
+import { compileTemplate } from "../model/template";
+import { Action } from "./actions";
+import { defaultNamespace } from "./connection";
+import { Scope } from "./dynamic";
+import { after, declareObjects, Split } from "./objects";
+
+/** Give exactly one of `data`, `file`, `actions` and `cloudImage`. */
+export interface TemplateArgs {
+  /** The object's name. @default the component's */
+  name?: pulumi.Input<string>;
+  /** @default config `tinkerbell:namespace`, else `tink-system` */
+  namespace?: pulumi.Input<string>;
+  /** A template's text. */
+  data?: pulumi.Input<string>;
+  /** A file with a template's text, or with a Template manifest. */
+  file?: pulumi.Input<string>;
+  /** From `tink.actions`. */
+  actions?: pulumi.Input<pulumi.Input<Action>[]>;
+  /** Where the built actions' images are mirrored. @default their own registries */
+  registry?: pulumi.Input<string>;
+  /** The `global_timeout` of built actions. @default the sum of theirs, and five minutes */
+  timeout?: pulumi.Input<string>;
+}
+
+/** What a machine is to run. Editing it runs nothing by itself. */
+export class Template extends pulumi.ComponentResource {
+  readonly name: pulumi.Output<string>;
+  readonly namespace: pulumi.Output<string>;
+
+  constructor(name: string, args: TemplateArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("tinkerbell:index:Template", name, {}, opts);
+    const scope = new Scope(this, "Template", name, opts);
+    const split = scope.compile(args, ({ value, secretPaths }): Split => {
+      const { name: objectName, namespace = defaultNamespace(), data, source, warnings } = compileTemplate(name, value);
+      for (const warning of warnings) void pulumi.log.warn(describeProblem(warning), this);
+      // The digest of a secret would let it be guessed.
+      const [shown, hidden] =
+        secretPaths.length > 0 ? [{ secret: true }, { data, source }] : [{ data, source }, undefined];
+      return { items: { [objectName]: { namespace, ...shown } }, secrets: { [objectName]: hidden }, allSecret: false };
+    });
+    const objects = declareObjects(scope, "templates", split);
+    scope.registration.reference = args?.name ?? name;
+    this.name = after(objects, scope.registration.reference);
+    this.namespace = after(objects, args?.namespace ?? defaultNamespace());
+    this.registerOutputs();
+  }
+}

@@ -1,0 +1,101 @@
+import { createHmac } from "node:crypto";
+import { Boot } from "./boot";
+import { bootInterfaceOf, macsOf } from "./hardware";
+import { canonical, digest } from "./json";
+import { annotationOf, HardwareObject, TemplateObject } from "./kubernetes";
+import { Goal, Run } from "./record";
+import { Settings } from "./rollout-spec";
+import { Outline, outlineTemplate } from "./template-outline";
+import { World } from "./world";
+
+/** What one machine is to run. */
+export interface Assignment {
+  purpose: Run["purpose"];
+  templateName: string;
+  template?: TemplateObject;
+  hardwareMap: Record<string, string>;
+  boot: Boot;
+  /** It has no BMC, and a person is asked to boot it. */
+  byHand: boolean;
+  byController: boolean;
+  secret: boolean;
+  goal: Goal;
+}
+
+const outlines = new WeakMap<TemplateObject, Outline>();
+
+export function outlineOf(template: TemplateObject): Outline {
+  const outline = outlines.get(template) ?? outlineTemplate(template.spec?.data ?? "");
+  outlines.set(template, outline);
+  return outline;
+}
+
+/** The name under which the machine's worker will call in. */
+export function workerIdOf(world: World, hardware: HardwareObject): string | undefined {
+  return (world.dialect?.bootsWithAgentID && hardware.spec?.agentID) || bootInterfaceOf(hardware)?.dhcp?.mac;
+}
+
+function digestsOf(
+  template: TemplateObject | undefined,
+  hardwareMap: object,
+  mapIsSecret: boolean,
+  key?: string,
+): Pick<Goal, "digest" | "secretDigest"> {
+  if (!template) return {};
+  const source = annotationOf(template, "source") ?? digest(template.spec?.data);
+  const templateIsSecret = annotationOf(template, "secret") !== undefined;
+  const secrecy = Number(templateIsSecret) + 2 * Number(mapIsSecret);
+  const open = `${secrecy}:${digest([templateIsSecret ? "" : source, mapIsSecret ? "" : hardwareMap])}`;
+  if (!key) return { digest: open };
+  const mac = createHmac("sha256", key)
+    .update(canonical([source, hardwareMap]))
+    .digest("hex");
+  return { digest: open, secretDigest: `${digest(key).slice(0, 8)}:${mac.slice(0, 24)}` };
+}
+
+/** `key` makes the digest of secret inputs; without it they are left out. */
+export function assign(
+  world: World,
+  settings: Settings,
+  hardware: HardwareObject,
+  purpose: Run["purpose"],
+  key?: string,
+): Assignment {
+  const { namespace, hardwareMapIsSecret = false } = settings;
+  const { name } = hardware.metadata;
+  const override = Object.hasOwn(settings.overrides, name) ? settings.overrides[name] : undefined;
+  const templateName =
+    (purpose === "release" ? settings.onRelease.template : (override?.template ?? settings.template)) ?? "";
+  const template = world.get("Template", namespace, templateName);
+  const inputs = { ...settings.hardwareMap, ...override?.hardwareMap };
+  const pools =
+    (override?.template ?? override?.hardwareMap)
+      ? digestsOf(world.get("Template", namespace, settings.template ?? ""), settings.hardwareMap, hardwareMapIsSecret)
+      : {};
+  const byHand = !hardware.spec?.bmcRef && (settings.mayBootByHand || !settings.boot.mode);
+  const mac = bootInterfaceOf(hardware)?.dhcp?.mac ?? "";
+  const boot: Boot = {
+    ...settings.boot,
+    isoURL: settings.boot.isoURL?.replaceAll(":macAddress", mac.replaceAll(":", "-")),
+    ...(purpose === "release" && { fromDisk: false, post: undefined }),
+    ...(byHand &&
+      settings.mayBootByHand && { mode: undefined, fromDisk: false, preparing: undefined, post: undefined }),
+  };
+  return {
+    purpose,
+    templateName,
+    template,
+    hardwareMap: { device_1: workerIdOf(world, hardware) ?? "", ...inputs },
+    boot,
+    byHand,
+    byController: settings.drivenBy === "controller" && (boot.toggle || boot.mode !== undefined),
+    secret: hardwareMapIsSecret || annotationOf(template, "secret") !== undefined,
+    goal: {
+      revision: settings.revision,
+      memberRevision: override?.revision,
+      macs: macsOf(hardware),
+      ...digestsOf(template, inputs, hardwareMapIsSecret, key),
+      poolDigest: pools.digest,
+    },
+  };
+}

@@ -1,0 +1,232 @@
+import { addressesOf, interfacesOf, macsOf, withNetboot } from "./hardware";
+import { annotated, annotationOf, HardwareObject, keyOf, Kind, KubeObject, SecretObject } from "./kubernetes";
+import {
+  bmcManifest,
+  DeclaredMachine,
+  DeclaredTemplate,
+  hardwareManifest,
+  LEASE_SECONDS,
+  secretManifest,
+  templateManifest,
+} from "./manifests";
+import { describeOwner, Owner, sameStack } from "./owner";
+import { declareOn, equivalent, ownershipOf } from "./ownership";
+import { Problem } from "./problems";
+import { recordOf } from "./record";
+import { World } from "./world";
+
+export interface Declaration {
+  owner: Owner;
+  /** Our name in the Pulumi state, if the stack or the resource has been renamed since. */
+  formerOwner?: Owner;
+  instance: string;
+  machines: Record<string, DeclaredMachine>;
+  templates: Record<string, DeclaredTemplate>;
+  /** Whether another resource of this stack declares the object today; undefined while that is not known. */
+  declares: (other: Owner, kind: Kind, key: string) => boolean | undefined;
+}
+
+/** One object that we declare. */
+export interface Wanted {
+  kind: Kind;
+  /** The machine or template that it belongs to. */
+  subject: string;
+  namespace: string;
+  name: string;
+  /** The object to store, given the live one. */
+  on: (live: KubeObject | undefined) => KubeObject;
+}
+
+export interface ObjectsPlan {
+  wanted: Wanted[];
+  /** Those of `wanted` that differ from what is live. */
+  writes: Wanted[];
+  /** Hardware whose machine now goes by another name. */
+  superseded: HardwareObject[];
+  /** Resources of this stack that we must hear from before we take an object of theirs. */
+  undecided: Set<Owner>;
+  problems: Problem[];
+}
+
+export function isOurs(
+  object: KubeObject,
+  { owner, formerOwner }: Pick<Declaration, "owner" | "formerOwner">,
+): boolean {
+  const holder = ownershipOf(object)?.owner;
+  return holder !== undefined && (holder === owner || holder === formerOwner);
+}
+
+const wasHereBefore = (live: KubeObject | undefined): boolean =>
+  live !== undefined && (ownershipOf(live)?.adopted ?? !ownershipOf(live));
+
+/** The other Hardware that stands for the same machine. */
+export function twinsOf(world: World, hardware: HardwareObject): HardwareObject[] {
+  const twins = macsOf(hardware).flatMap((mac) => world.find("Hardware", mac));
+  return [...new Set(twins)].filter((twin) => keyOf(twin) !== keyOf(hardware));
+}
+
+function declareHardware(
+  name: string,
+  machine: DeclaredMachine,
+  live: HardwareObject | undefined,
+  declaration: Declaration,
+  world: World,
+): HardwareObject {
+  const adopted = wasHereBefore(live);
+  const desired = hardwareManifest(name, machine, !adopted);
+  const spec = world.dialect?.prune("Hardware", desired.spec) ?? desired.spec;
+  const { owner, instance } = declaration;
+  // Discovery matches on agentID alone, and would give Hardware without one a twin.
+  const agentID = world.dialect?.hasAgentID ? annotationOf(desired, "netboot")?.split(",")[0] || undefined : undefined;
+  const base: HardwareObject = live ?? { metadata: { name, namespace: machine.namespace }, spec: { agentID } };
+  // A run under way has the last word on allowPXE.
+  const allowPXE = recordOf(base).run ? ownershipOf(live)?.allowPXE : machine.allowPXE || undefined;
+  let hardware = declareOn(base, { ...desired, spec } as KubeObject, {
+    owner,
+    instance,
+    adopted: adopted || undefined,
+    allowPXE,
+  });
+  for (const nic of interfacesOf(hardware)) {
+    if (!nic.dhcp || !macsOf(desired).includes(nic.dhcp.mac ?? "")) continue;
+    nic.dhcp.lease_time ??= LEASE_SECONDS;
+    nic.netboot = { allowPXE: false, ...nic.netboot };
+  }
+  if (allowPXE !== ownershipOf(live)?.allowPXE) hardware = withNetboot(hardware, allowPXE === true);
+  return hardware;
+}
+
+/** The record follows the machine. It is read now, as the Hardware that has it may be gone when we write. */
+function followingRecord(
+  name: string,
+  machine: DeclaredMachine,
+  world: World,
+): (hardware: HardwareObject) => HardwareObject {
+  const donor = machine.interfaces
+    .flatMap((nic) => world.find("Hardware", nic.mac))
+    .find((twin) => keyOf(twin) !== `${machine.namespace}/${name}` && annotationOf(twin, "record"));
+  return (hardware) =>
+    donor && !annotationOf(hardware, "record")
+      ? annotated(hardware, "record", annotationOf(donor, "record"))
+      : hardware;
+}
+
+function wantedObjects(declaration: Declaration, world: World): Wanted[] {
+  const { owner, instance } = declaration;
+  const wanted = new Map<string, Wanted>();
+  const add = (kind: Kind, subject: string, desired: KubeObject | undefined, staysBehind: boolean): void => {
+    if (!desired) return;
+    const { name, namespace } = desired.metadata;
+    const on = (live: KubeObject | undefined): KubeObject => {
+      const { spec } = desired as HardwareObject;
+      const fitted = spec && world.dialect ? { ...desired, spec: world.dialect.prune(kind, spec) } : desired;
+      const fresh: SecretObject = {
+        metadata: { name, namespace },
+        type: kind === "Secret" ? "kubernetes.io/basic-auth" : undefined,
+      };
+      return declareOn(live ?? fresh, fitted, {
+        owner,
+        instance,
+        adopted: staysBehind || wasHereBefore(live) || undefined,
+      });
+    };
+    wanted.set(`${kind}/${namespace}/${name}`, { kind, subject, namespace, name, on });
+  };
+  for (const [name, template] of Object.entries(declaration.templates))
+    add("Template", name, templateManifest(name, template), false);
+  for (const [name, machine] of Object.entries(declaration.machines)) {
+    const { namespace } = machine;
+    // Hardware that stays behind must keep a working BMC.
+    const staysBehind = wasHereBefore(world.get("Hardware", namespace, name));
+    add("Secret", name, secretManifest(name, machine), staysBehind);
+    add("Machine", name, bmcManifest(name, machine), staysBehind);
+    const withItsRecord = followingRecord(name, machine, world);
+    const on = (live: HardwareObject | undefined): KubeObject =>
+      withItsRecord(declareHardware(name, machine, live, declaration, world));
+    wanted.set(`Hardware/${namespace}/${name}`, { kind: "Hardware", subject: name, namespace, name, on });
+  }
+  return [...wanted.values()];
+}
+
+/** Fields that the user wrote by hand are never dropped in silence. */
+function unknownFields(subject: string, machine: DeclaredMachine, { dialect }: World): Problem[] {
+  const problems: Problem[] = [];
+  const complain = (field: string): void => {
+    problems.push({ subject, field, message: `is not a field of this cluster's CRDs (${dialect?.generation.label})` });
+  };
+  if (machine.spec) dialect?.prune("Hardware", machine.spec, complain);
+  if (machine.bmc?.connection) {
+    dialect?.prune("Machine", { connection: machine.bmc.connection }, (path) => complain(path.replace("spec", "bmc")));
+  }
+  if (machine.bmc?.systemName) {
+    dialect?.prune("Machine", { connection: { providerOptions: { redfish: { systemName: "" } } } }, () =>
+      complain("bmc.systemName"),
+    );
+  }
+  return problems;
+}
+
+export function planObjects(declaration: Declaration, world: World): ObjectsPlan {
+  const wanted = wantedObjects(declaration, world);
+  const plan: ObjectsPlan = { wanted, writes: [], superseded: [], undecided: new Set(), problems: [] };
+  const declaresHardware = ({ metadata }: KubeObject): boolean =>
+    declaration.machines[metadata.name]?.namespace === metadata.namespace;
+
+  /** Whether a live object is this stack's, and no other resource of it declares the object any longer. */
+  const isLeftToUs = (kind: Kind, live: KubeObject): boolean => {
+    const ownership = ownershipOf(live);
+    if (!ownership || isOurs(live, declaration)) return ownership !== undefined;
+    if (!sameStack(ownership.owner, declaration.owner)) return false;
+    const declared = !ownership.retired && declaration.declares(ownership.owner, kind, keyOf(live));
+    if (declared === undefined) plan.undecided.add(ownership.owner);
+    return !declared;
+  };
+
+  const checkIdentities = (subject: string, hardware: HardwareObject): void => {
+    const { interfaces = [] } = declaration.machines[subject] ?? {};
+    const macs = interfaces.map((nic) => nic.mac);
+    for (const term of [...macs, ...addressesOf(hardware)]) {
+      for (const twin of world.find("Hardware", term)) {
+        // What we declare is checked against itself beforehand, and is about to be rewritten.
+        if (declaresHardware(twin)) continue;
+        if (isLeftToUs("Hardware", twin) && !wasHereBefore(twin)) {
+          if (macs.includes(term) && !plan.superseded.includes(twin)) plan.superseded.push(twin);
+          continue;
+        }
+        const field = macs.includes(term) ? "mac" : "ip";
+        plan.problems.push({
+          subject,
+          field,
+          message: `${term} is taken by Hardware ${keyOf(twin)}, and Smee answers neither of two`,
+        });
+      }
+    }
+  };
+
+  for (const object of wanted) {
+    const { kind, subject, namespace, name } = object;
+    if (world.dialect && !world.dialect.serves(kind)) {
+      plan.problems.push({
+        subject,
+        message: `the cluster has no CRD for ${kind}: install ${kind === "Machine" ? "Rufio" : "Tinkerbell"}`,
+      });
+    }
+    const live = world.get(kind, namespace, name);
+    const holder = ownershipOf(live)?.owner;
+    if (live && holder && !isLeftToUs(kind, live)) {
+      const way =
+        kind === "Secret" ? "Give another `bmc.secret`" : "Refer to it by name, or give this one another name";
+      plan.problems.push({
+        subject,
+        message: `${kind} ${namespace}/${name} belongs to ${describeOwner(holder)}. ${way}`,
+      });
+      continue;
+    }
+    const next = object.on(live);
+    if (kind === "Hardware") checkIdentities(subject, next);
+    if (!live || !equivalent(live, next)) plan.writes.push(object);
+  }
+  for (const [name, machine] of Object.entries(declaration.machines))
+    plan.problems.push(...unknownFields(name, machine, world));
+  return plan;
+}

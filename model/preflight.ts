@@ -1,0 +1,120 @@
+import { Assignment, outlineOf, workerIdOf } from "./assignment";
+import { viewWorkflow } from "./generations";
+import { interfacesOf, isNetbootOpen, macsOf, netbootInterfacesOf } from "./hardware";
+import { annotationOf, HardwareObject, keyOf } from "./kubernetes";
+import { twinsOf } from "./objects-plan";
+import { Owner, sameStack } from "./owner";
+import { Problem } from "./problems";
+import { recordOf, workflowName } from "./record";
+import { identitiesOf, REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
+
+type Finding = Pick<Problem, "field" | "message">;
+
+export function bmcProblems(world: World, hardware: HardwareObject, field: string): Finding[] {
+  const name = hardware.spec?.bmcRef?.name;
+  if (!name) return [{ field, message: "needs a BMC, and the Hardware has none. Give it a `bmc`, or boot it by hand" }];
+  if (!world.dialect) return [];
+  const connection = world.get("Machine", hardware.metadata.namespace, name)?.spec?.connection;
+  if (!connection) return [{ field: "bmc", message: `the BMC Machine ${name} does not exist` }];
+  if (connection.providerOptions?.rpc) return [];
+  const { name: secretName = "", namespace = "" } = connection.authSecretRef ?? {};
+  // A Secret elsewhere may be beyond our rights; Rufio's silence then tells.
+  if (namespace && namespace !== hardware.metadata.namespace) return [];
+  const secret = world.get("Secret", namespace, secretName);
+  const lack = secret ? ["username", "password"].find((key) => !secret.data?.[key]) : undefined;
+  if (secret && !lack) return [];
+  const fault = secret ? `has no key "${lack}"` : "does not exist";
+  const message = `the BMC's Secret ${namespace}/${secretName} ${fault}, and Rufio would wait for it for ever. Create it, or give bmc.username and bmc.password`;
+  return [{ field: "bmc.secret", message }];
+}
+
+function templateProblems(
+  world: World,
+  hardware: HardwareObject,
+  { template, templateName, hardwareMap, boot }: Assignment,
+): Finding[] {
+  const field = "template";
+  if (!template) {
+    const message = `there is no Template ${templateName} in namespace ${hardware.metadata.namespace}`;
+    return world.dialect ? [{ field, message }] : [];
+  }
+  const {
+    errors,
+    workers: [first],
+  } = outlineOf(template);
+  const findings = errors.map(({ message }) => ({ field, message }));
+  if (!first || first.from === "expression") return findings;
+  const worker = first.from === "literal" ? first.value : hardwareMap[first.key];
+  const ids = world.dialect && !world.dialect.bootsWithAgentID && boot.mode ? macsOf(hardware) : identitiesOf(hardware);
+  if (worker !== undefined && ids.includes(worker)) return findings;
+  const source = first.from === "literal" ? field : `hardwareMap.${first.key}`;
+  const message =
+    `the first task's worker ${worker === undefined ? "is not set" : "is not this machine"}, and Tinkerbell goes by ` +
+    `that alone. It must be ${workerIdOf(world, hardware) ?? "the machine's MAC"}`;
+  return [...findings, { field: source, message }];
+}
+
+function bootProblems(world: World, hardware: HardwareObject, { boot, byController, byHand }: Assignment): Finding[] {
+  const { dialect } = world;
+  const findings: Finding[] = [];
+  const add = (field: string, message: string): number => findings.push({ field, message });
+  if (boot.mode ?? boot.fromDisk) {
+    const option = boot.mode === "netboot" ? "oneTimeNetboot" : boot.mode ? "bootMode" : "bootFromDisk";
+    findings.push(...bmcProblems(world, hardware, `bootOptions.${option}`));
+  }
+  if (boot.toggle && netbootInterfacesOf(hardware).length === 0) {
+    add("bootOptions.toggleAllowNetboot", "no interface of the Hardware may netboot");
+  }
+  if (boot.mode === "netboot" && !byHand && !boot.toggle && !isNetbootOpen(hardware)) {
+    add(
+      "bootOptions.oneTimeNetboot",
+      "netboot is closed, so the machine would only restart. Set toggleAllowNetboot, or allowPXE on the Hardware",
+    );
+  }
+  if (dialect && [...(boot.preparing ?? []), ...(boot.post ?? [])].some((action) => !dialect.bmcAction(action))) {
+    add("bootOptions.custombootConfig", "this cluster's Rufio cannot set a persistent boot device");
+  }
+  if (byController && boot.toggle && interfacesOf(hardware).some((nic) => !nic.netboot)) {
+    add(
+      "drivenBy",
+      "an interface without a `netboot` block crashes the controller's toggle. Add one, or let the provider drive",
+    );
+  }
+  return findings;
+}
+
+export function tooOldForController(label: string): string {
+  return `${label} cannot drive these boot options. Upgrade it (see TinkerbellUpgrade), or leave \`drivenBy\` out`;
+}
+
+/** Everything that can be found wrong with a run before power is touched. */
+export function preflight(
+  world: World,
+  owner: Owner,
+  hardware: HardwareObject,
+  assignment: Assignment,
+  upgradeIsDue: boolean = false,
+): Problem[] {
+  const { dialect } = world;
+  const findings = [...templateProblems(world, hardware, assignment), ...bootProblems(world, hardware, assignment)];
+  if (assignment.byController && dialect && !dialect.bootOptions(assignment.boot) && !upgradeIsDue) {
+    findings.push({ field: "drivenBy", message: tooOldForController(dialect.generation.label) });
+  }
+  for (const twin of twinsOf(world, hardware)) {
+    findings.push({
+      message: `Hardware ${keyOf(twin)} has one of its MACs, and Smee answers neither of two. Remove one`,
+    });
+  }
+  const { run } = recordOf(hardware);
+  for (const workflow of workflowsFor(world, hardware)) {
+    const { name } = workflow.metadata;
+    const runBy = annotationOf(workflow, "runBy");
+    const isOurs =
+      runBy && (sameStack(runBy, owner) || name.endsWith(REHEARSAL_SUFFIX) || (run && name === workflowName(run)));
+    if (isOurs || viewWorkflow(workflow).stage === "ended") continue;
+    findings.push({
+      message: `Workflow ${keyOf(workflow)} is not ours and has not finished. Wait for it, or delete it`,
+    });
+  }
+  return findings.map((finding) => ({ subject: hardware.metadata.name, ...finding }));
+}

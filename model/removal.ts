@@ -1,0 +1,40 @@
+import { HardwareObject, keyOf, Kind, KubeObject } from "./kubernetes";
+import { disowned, ownershipOf, withOwnership } from "./ownership";
+import { isHeld, recordOf } from "./record";
+import { World } from "./world";
+
+export interface Located {
+  kind: Kind;
+  object: KubeObject;
+}
+
+/** What becomes of an object that is no longer declared: itself marked, itself left behind, or nothing. */
+export function afterRemoval(object: KubeObject, stillNeeded: boolean): KubeObject | undefined {
+  const ownership = ownershipOf(object);
+  if (!ownership) return object;
+  if (stillNeeded) return withOwnership(object, { ...ownership, retired: true });
+  return ownership.adopted ? disowned(object) : undefined;
+}
+
+export function isHeldHardware(hardware: HardwareObject): boolean {
+  return isHeld(recordOf(hardware));
+}
+
+/** The BMC Machine and the Secret that a Hardware refers to. */
+export function supportOf(world: World, hardware: HardwareObject): Located[] {
+  const bmc = world.get("Machine", hardware.metadata.namespace, hardware.spec?.bmcRef?.name ?? "");
+  const { namespace = "", name = "" } = bmc?.spec?.connection?.authSecretRef ?? {};
+  const secret = world.get("Secret", namespace, name);
+  return [
+    ...(bmc ? [{ kind: "Machine" as const, object: bmc }] : []),
+    ...(secret ? [{ kind: "Secret" as const, object: secret }] : []),
+  ];
+}
+
+export const idOf = ({ kind, object }: Located): string => `${kind}/${keyOf(object)}`;
+
+/** The ids of the BMC Machines and Secrets that some Hardware in these namespaces still refers to. */
+export function supportInUse(world: World, namespaces: string[]): Set<string> {
+  const hardware = namespaces.flatMap((namespace) => world.list("Hardware", namespace));
+  return new Set(hardware.filter((item) => ownershipOf(item)).flatMap((item) => supportOf(world, item).map(idOf)));
+}

@@ -1,0 +1,212 @@
+import { assign, Assignment } from "./assignment";
+import { decide, Decision, sharesMac, Situation } from "./decide";
+import { viewWorkflow } from "./generations";
+import { macsOf } from "./hardware";
+import { canonical, sortedByName } from "./json";
+import { HardwareObject } from "./kubernetes";
+import { chooseMembers, Chooser, foreignUseOf } from "./members";
+import { Owner, sameStack } from "./owner";
+import { preflight } from "./preflight";
+import { Problem } from "./problems";
+import { Entry, entryOf, MachineRecord, othersOf, recordOf, renamed, withEntry, workflowName } from "./record";
+import { Report } from "./report";
+import { Selection, Settings } from "./rollout-spec";
+import { World } from "./world";
+
+/** One rollout, as its program and its state describe it. */
+export interface Rollout extends Chooser {
+  lease: string;
+  selection: Selection;
+  settings: Settings;
+  /** From the Pulumi state. */
+  reports: Record<string, Report>;
+  /** For the digests of secret inputs. */
+  key?: string;
+  protect: boolean;
+  isDeclared: (owner: Owner) => boolean;
+  siblings: Chooser[];
+  /** A preview of a program that also upgrades Tinkerbell. */
+  upgradeIsDue: boolean;
+}
+
+export interface Member {
+  name: string;
+  hardware: HardwareObject;
+  assignment: Assignment;
+  decision: Exclude<Decision, { action: "inherit" }>;
+  /** The record as it should stand before anything runs: restored, inherited and claimed. */
+  record: MachineRecord;
+}
+
+export interface RolloutPlan {
+  members: Member[];
+  leaving: HardwareObject[];
+  problems: Problem[];
+  warnings: Problem[];
+}
+
+const reportsByMac = new WeakMap<Rollout["reports"], Map<string, Entry>>();
+
+function rememberedEntry({ reports }: Rollout, hardware: HardwareObject): Entry | undefined {
+  const pairs = (): [string, Entry][] =>
+    Object.values(reports).flatMap(({ entry }) => entry?.goal?.macs.map((mac): [string, Entry] => [mac, entry]) ?? []);
+  const byMac = reportsByMac.get(reports) ?? new Map(pairs());
+  reportsByMac.set(reports, byMac);
+  const { name } = hardware.metadata;
+  const byName = Object.hasOwn(reports, name) ? reports[name]?.entry : undefined;
+  return (
+    macsOf(hardware)
+      .map((mac) => byMac.get(mac))
+      .find(Boolean) ??
+    (byName?.goal && byName)
+  );
+}
+
+/** The record, with our entry brought over from an earlier name of this resource, or restored from the state. */
+export function recordFor(rollout: Rollout, hardware: HardwareObject): MachineRecord {
+  const { owner, lease } = rollout;
+  const record = recordOf(hardware);
+  if (record.owners[owner]) return record;
+  const entries = Object.entries(record.owners);
+  const [alias] = entries.find(([, entry]) => entry.lease === lease) ?? [];
+  if (alias) return renamed(record, alias, owner);
+  // The entry was not lost if an heir has it.
+  if (entries.some(([, entry]) => entry.inheritedFrom === owner)) return record;
+  const remembered = rememberedEntry(rollout, hardware);
+  if (!remembered) return record;
+  // Whoever has installed the machine since it lost its record has replaced what we remember.
+  const [successor] = othersOf(record, owner).find(([other, entry]) => !sameStack(owner, other) && entry.goal) ?? [];
+  return withEntry(record, owner, successor ? { lease, goal: remembered.goal, displacedBy: successor } : remembered);
+}
+
+export function workflowOfRun(world: World, hardware: HardwareObject): Situation["workflow"] {
+  const { run } = recordOf(hardware);
+  const workflow = run && world.get("Workflow", hardware.metadata.namespace, workflowName(run));
+  return workflow && viewWorkflow(workflow);
+}
+
+/** Our entry as it should stand whether or not the machine runs. */
+function tidied(
+  rollout: Rollout,
+  record: MachineRecord,
+  { decision, assignment, name }: Omit<Member, "record">,
+): MachineRecord {
+  const { owner, lease, selection } = rollout;
+  const old = entryOf(record, owner);
+  if (!old && (!selection.claims || decision.action === "refuse")) return record;
+  const entry: Entry = { ...old, lease, claim: selection.claims || undefined };
+  if (!selection.adopt.includes(name)) entry.inAdopt = undefined;
+  else if (decision.action === "run") entry.inAdopt = true;
+  if (decision.action === "keep" && entry.goal && sharesMac(entry.goal, assignment.goal.macs)) {
+    const { macs, digest, secretDigest } = assignment.goal;
+    // After a lost state, secret inputs are taken as they are now, so that a later change shows again.
+    const rekeyed = !decision.outdated && digest !== undefined && secretDigest !== undefined;
+    entry.goal = { ...entry.goal, macs, ...(rekeyed && { digest, secretDigest }) };
+  }
+  return withEntry(record, owner, entry);
+}
+
+export function planMember(rollout: Rollout, world: World, hardware: HardwareObject, now: number): Member {
+  const { owner, selection, settings } = rollout;
+  const { name } = hardware.metadata;
+  const assignment = assign(world, settings, hardware, "install", rollout.key);
+  let record = recordFor(rollout, hardware);
+  const situation = {
+    ...rollout,
+    workflow: workflowOfRun(world, hardware),
+    now,
+    timeouts: settings.timeouts,
+    goal: assignment.goal,
+    adopt: selection.adopt.includes(name),
+    overwrite: selection.overwrite.includes(name),
+    after: selection.after,
+    rerunOnChange: settings.rerunOnChange,
+    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout),
+  };
+  let decision = decide({ ...situation, record });
+  while (decision.action === "inherit") {
+    record = renamed(record, decision.from, owner);
+    decision = decide({ ...situation, record });
+  }
+  const member = { name, hardware, assignment, decision };
+  return { ...member, record: tidied(rollout, record, member) };
+}
+
+export function needsWriting({ hardware, record }: Member): boolean {
+  return canonical(record) !== canonical(recordOf(hardware));
+}
+
+/** Whether letting go of a machine may touch its power and disks: only if what is on it is still ours alone. */
+export function releaseActsOn(
+  record: MachineRecord,
+  hardware: HardwareObject,
+  owner: Owner,
+  isDeclared: (owner: Owner) => boolean,
+): boolean {
+  const entry = entryOf(record, owner);
+  const needed = ([other, { success }]: [Owner, Entry]): boolean =>
+    success !== undefined && (isDeclared(other) || !sameStack(owner, other));
+  return (
+    entry?.goal !== undefined &&
+    !entry.displacedBy &&
+    sharesMac(entry.goal, macsOf(hardware)) &&
+    !othersOf(record, owner).some(needed)
+  );
+}
+
+/** A mistyped name in one of these lists would leave the machine that was meant without its protection. */
+function strayNames(rollout: Rollout, world: World, members: Member[]): Pick<RolloutPlan, "problems" | "warnings"> {
+  const { selection, settings } = rollout;
+  const isKnown = (name: string): boolean =>
+    Object.hasOwn(rollout.reports, name) ||
+    (selection.claims
+      ? world.get("Hardware", selection.namespace, name) !== undefined
+      : members.every((member) => member.name === name));
+  const strays = (field: string, names: string[]): Problem[] =>
+    names
+      .filter((name) => world.dialect && !isKnown(name))
+      .map((name) => ({ field, message: `names ${name}, which is no machine of this resource` }));
+  const free = members.some(({ decision }) => decision.action === "run" && !decision.reinstall);
+  const guards = [...strays("adopt", selection.adopt), ...strays("exclude", selection.exclude)];
+  const others = [...strays("overwrite", selection.overwrite), ...strays("overrides", Object.keys(settings.overrides))];
+  return free ? { problems: guards, warnings: others } : { problems: [], warnings: [...guards, ...others] };
+}
+
+export function planRollout(rollout: Rollout, world: World, now: number): RolloutPlan {
+  const { owner, settings } = rollout;
+  const recordOfHardware = (hardware: HardwareObject): MachineRecord => recordFor(rollout, hardware);
+  const choice = chooseMembers(rollout, rollout.siblings, {
+    world,
+    isDeclared: rollout.isDeclared,
+    recordOf: recordOfHardware,
+  });
+  const members = choice.members.map((hardware) => planMember(rollout, world, hardware, now));
+  const chosen = new Set(members.map((member) => member.name));
+  const isLeaving = (hardware: HardwareObject): boolean =>
+    !chosen.has(hardware.metadata.name) && entryOf(recordOf(hardware), owner) !== undefined;
+  // A selection that went wrong says nothing about who should leave.
+  const leaving =
+    choice.problems.length > 0
+      ? []
+      : sortedByName(world.list("Hardware", settings.namespace).filter(isLeaving), (item) => item.metadata.name);
+  const strays = strayNames(rollout, world, members);
+  const problems = [...choice.problems, ...strays.problems];
+  for (const { name, hardware, assignment, decision } of members) {
+    if (decision.action === "refuse") problems.push({ subject: name, message: decision.reason });
+    if (decision.action === "run" && !settings.paused)
+      problems.push(...preflight(world, owner, hardware, assignment, rollout.upgradeIsDue));
+  }
+  for (const hardware of leaving) {
+    if (rollout.protect)
+      problems.push({
+        subject: hardware.metadata.name,
+        message: "would be released, but the resource is protected. Set `protect: false`",
+      });
+    if (!settings.onRelease.template || !releaseActsOn(recordOf(hardware), hardware, owner, rollout.isDeclared))
+      continue;
+    problems.push(
+      ...preflight(world, owner, hardware, assign(world, settings, hardware, "release"), rollout.upgradeIsDue),
+    );
+  }
+  return { members, leaving, problems, warnings: [...choice.warnings, ...strays.warnings] };
+}

@@ -1,0 +1,36 @@
+import { Dialect, viewWorkflow } from "./generations";
+import { addressesOf, macsOf } from "./hardware";
+import { HardwareObject, Kind, KubeObject, ObjectTypes, WorkflowObject } from "./kubernetes";
+
+/** What planners may know of a cluster: its objects as last seen, with no call of their own. */
+export interface World {
+  /** Absent when a preview cannot reach the cluster; there are then no objects but those that it foresees. */
+  dialect?: Dialect;
+  get<K extends Kind>(kind: K, namespace: string, name: string): ObjectTypes[K] | undefined;
+  list<K extends Kind>(kind: K, namespace: string): ObjectTypes[K][];
+  /** The objects that have this term among their `termsOf`, in every namespace that the user may read. */
+  find<K extends "Hardware" | "Workflow">(kind: K, term: string): ObjectTypes[K][];
+}
+
+/** The names by which a worker on this machine may call in. */
+export function identitiesOf(hardware: HardwareObject): string[] {
+  return [...macsOf(hardware), ...(hardware.spec?.agentID ? [hardware.spec.agentID] : [])];
+}
+
+/** What an object is looked up by: Hardware by identity and address, a Workflow by the machines that it is for. */
+export function termsOf(kind: Kind, object: KubeObject): string[] {
+  if (kind === "Hardware") return [...identitiesOf(object), ...addressesOf(object)];
+  if (kind !== "Workflow") return [];
+  const { spec, metadata } = object as WorkflowObject;
+  const { workers } = viewWorkflow(object);
+  const machines = workers.length > 0 ? workers : Object.values(spec?.hardwareMap ?? {});
+  return [...machines, `${metadata.namespace}/${spec?.hardwareRef}`];
+}
+
+export const REHEARSAL_SUFFIX = "-rehearsal";
+
+/** Tinkerbell matches a Workflow by its workers alone, in any namespace. */
+export function workflowsFor(world: World, hardware: HardwareObject): WorkflowObject[] {
+  const terms = [...identitiesOf(hardware), `${hardware.metadata.namespace}/${hardware.metadata.name}`];
+  return [...new Set(terms.flatMap((term) => world.find("Workflow", term)))];
+}

@@ -1,0 +1,139 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BmcAction } from "../model/boot";
+import { BmcFault, diagnoseJob, failedTaskIndex } from "../model/diagnosis";
+import { ANNOTATIONS, annotationOf, HardwareObject, holds, JobObject } from "../model/kubernetes";
+import { Owner } from "../model/owner";
+import { bmcProblems } from "../model/preflight";
+import { describeDuration } from "../model/values";
+import { Workplace } from "./hold";
+import { allDone } from "./resource";
+
+export interface JobFault extends BmcFault {
+  /** Whether another try could help. */
+  passing: boolean;
+  timedOut?: boolean;
+}
+
+export const MOST_ATTEMPTS = 4;
+/** A Job that takes longer waits for its BMC and not for Rufio, so it no longer keeps others from their turn. */
+const TURN_MS = 20_000;
+const RUFIO_SILENCE_MS = 30_000;
+const REMOVAL_MS = 15_000;
+
+export const hasEnded = (job: JobObject | undefined): boolean =>
+  Boolean(holds(job?.status?.conditions, "Completed") ?? holds(job?.status?.conditions, "Failed"));
+
+export function backOff(attempt: number): Promise<void> {
+  return sleep(500 * 2 ** (attempt - 1));
+}
+
+/** Runs `work` in one of the few turns at Rufio. It learns whether it had to queue. */
+export function inTurn<T>({ site }: Workplace, work: (queued: boolean) => Promise<T>): Promise<T> {
+  const queued = site.jobTurns.pendingCount > 0;
+  return new Promise((resolve) => {
+    void site.jobTurns(() => {
+      const result = work(queued);
+      resolve(result);
+      return Promise.race([result.catch(() => undefined), sleep(TURN_MS, undefined, { ref: false })]);
+    });
+  });
+}
+
+/** Why a failed Job failed, in its Task's words. */
+export async function faultOf({ site, world }: Workplace, hardware: HardwareObject, job: JobObject): Promise<JobFault> {
+  const { namespace, name } = job.metadata;
+  const task = await site.cluster.read("Task", namespace, `${name}-task-${failedTaskIndex(job)}`);
+  const fault = diagnoseJob(job, task, world.get("Machine", namespace, hardware.spec?.bmcRef?.name ?? ""));
+  return { ...fault, passing: !fault.refusedPassword };
+}
+
+/** Creates the Job unless it exists, and waits for its end. Returns what went wrong, if anything did. */
+export async function runJob(
+  place: Workplace,
+  hardware: HardwareObject,
+  name: string,
+  actions: BmcAction[],
+  deadline: number,
+): Promise<JobFault | undefined> {
+  const { world, owner } = place;
+  const { cluster } = place.site;
+  const { namespace } = hardware.metadata;
+  const ref = ["Job", namespace, name] as const;
+  const bmcName = hardware.spec?.bmcRef?.name ?? "";
+  const obstacle = (): string | undefined => bmcProblems(world, hardware, "bmc")[0]?.message;
+  const fault = (message: string, more?: Partial<JobFault>): JobFault => ({
+    message,
+    refusedPassword: false,
+    passing: false,
+    touched: false,
+    ...more,
+  });
+  const missing = obstacle();
+  if (missing) return fault(missing);
+  const began = Date.now();
+  const spec = {
+    machineRef: { name: bmcName, namespace },
+    tasks: actions.map((action) => world.dialect?.bmcAction(action) ?? action),
+  };
+  await cluster.change(
+    ref,
+    (live) => live ?? { metadata: { name, namespace, annotations: { [ANNOTATIONS.runBy]: owner } }, spec },
+  );
+  if (
+    !(await cluster.until(
+      ref,
+      (job) => !job || job.status?.conditions?.length,
+      Math.min(deadline, began + RUFIO_SILENCE_MS),
+    ))
+  ) {
+    const waited = describeDuration(Date.now() - began);
+    return fault(
+      obstacle() ??
+        `Rufio has not picked up BMC Job ${name} in ${waited}. Check that it is running and watches namespace ${namespace}`,
+      { timedOut: true },
+    );
+  }
+  await cluster.until(ref, (job) => !job || hasEnded(job), deadline);
+  const job = cluster.get(...ref);
+  if (!job) return fault(`BMC Job ${name} was deleted before it ended`, { touched: true });
+  if (holds(job.status?.conditions, "Failed")) return faultOf(place, hardware, job);
+  if (hasEnded(job)) return undefined;
+  const touched = (await cluster.read("Task", namespace, `${name}-task-1`)) !== undefined;
+  const silence = `the BMC did not finish Job ${name} within timeouts.bmc. It may be hung, or unreachable from Rufio; check it, or raise the timeout`;
+  return fault(obstacle() ?? silence, { timedOut: true, touched });
+}
+
+/** A Job that is tried again, under a fresh name each time. Entering it twice goes over the same Jobs. */
+export async function runJobWithRetries(
+  place: Workplace,
+  hardware: HardwareObject,
+  name: string,
+  actions: BmcAction[],
+  attempts: number = MOST_ATTEMPTS,
+  timeout: number = place.timeouts.bmc,
+): Promise<JobFault | undefined> {
+  let deadline: number | undefined;
+  for (let attempt = 1; ; attempt++) {
+    const fault = await inTurn(place, () =>
+      runJob(place, hardware, `${name}-${attempt}`, actions, (deadline ??= Date.now() + timeout)),
+    );
+    if (!fault?.passing || attempt === attempts || Date.now() > (deadline ?? 0)) return fault;
+    await backOff(attempt);
+  }
+}
+
+/** Removes Jobs. One that has not ended is waited for, so that no Task of it cuts the power later. */
+export async function removeJobs(
+  { site, world }: Workplace,
+  namespace: string,
+  isDue: (name: string, runBy: Owner | undefined) => boolean,
+): Promise<void> {
+  const { cluster } = site;
+  const jobs = world.list("Job", namespace).filter((job) => isDue(job.metadata.name, annotationOf(job, "runBy")));
+  const remove = async (job: JobObject): Promise<void> => {
+    const ref = ["Job", namespace, job.metadata.name] as const;
+    await cluster.change(ref, () => undefined, { propagation: hasEnded(job) ? "Background" : "Foreground" });
+    await cluster.until(ref, (live) => !live, Date.now() + REMOVAL_MS);
+  };
+  await allDone(jobs.map(remove));
+}

@@ -1,0 +1,146 @@
+import { request as httpRequest, IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { messageOf } from "../model/problems";
+import { Credentials, credentialsOf, loadKubeconfig } from "./kubeconfig";
+import { Connection } from "./stub";
+
+export class ApiError extends Error {
+  constructor(
+    /** 0 if no answer came. */
+    readonly status: number,
+    message: string,
+    readonly retryAfter: number = 0,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+const REQUESTS_IN_FLIGHT = 32;
+const SILENCE_MS = 120_000;
+const CONNECT_MS = 10_000;
+/** How long an API server that has answered before may be away. One that never has is given up on sooner. */
+export const OUTAGE_MS = 120_000;
+const FIRST_CONTACT_MS = 1500;
+const STARTING_UP_MS = 10_000;
+const CREDENTIALS_MS = 60_000;
+
+/** JSON over kept-alive connections to one API server. It rides out restarts, throttling and expired tokens. */
+export class Client {
+  private readonly limit = pLimit(REQUESTS_IN_FLIGHT);
+  private credentials?: Promise<Credentials>;
+  private credentialsTime = 0;
+  private hasAnswered = false;
+  private lastOutage = 0;
+
+  constructor(private readonly connection: Connection) {}
+
+  private authenticate(): Promise<Credentials> {
+    if (this.credentials && Date.now() - this.credentialsTime < CREDENTIALS_MS) return this.credentials;
+    this.credentialsTime = Date.now();
+    this.credentials = loadKubeconfig(this.connection)
+      .then(credentialsOf)
+      .then((credentials) => {
+        Object.assign(credentials.options.agent ?? {}, { keepAlive: true });
+        return credentials;
+      });
+    this.credentials.catch(() => (this.credentialsTime = 0));
+    return this.credentials;
+  }
+
+  private async send(method: string, path: string, body?: unknown): Promise<IncomingMessage> {
+    const credentials = this.authenticate();
+    const { server, options } = await credentials.catch((error: unknown) => {
+      throw new ApiError(0, `no credentials for the cluster: ${messageOf(error)}`);
+    });
+    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const headers = {
+      ...options.headers,
+      accept: "application/json",
+      "user-agent": "pulumi-tinkerbell",
+      "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
+      "content-length": payload?.length ?? 0,
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const url = `${server.href.replace(/\/$/, "")}${path}`;
+      const open = server.protocol === "http:" ? httpRequest : httpsRequest;
+      const request = open(
+        url,
+        { agent: options.agent, auth: options.auth, method, headers, timeout: CONNECT_MS },
+        resolve,
+      );
+      request.setTimeout(SILENCE_MS, () => request.destroy(new Error("timed out")));
+      request.on("error", (error) =>
+        reject(new ApiError(0, `the cluster at ${server.origin} cannot be reached: ${error.message}`)),
+      );
+      request.end(payload);
+    });
+    const status = response.statusCode ?? 0;
+    if (status !== 401) this.hasAnswered = true;
+    if (status < 300) return response;
+    if (status === 401 && credentials === this.credentials) this.credentialsTime = 0;
+    const answer = await text(response).catch(() => "");
+    const reason = /^\{/.test(answer)
+      ? (JSON.parse(answer) as { message?: string }).message
+      : answer.slice(0, 200).trim();
+    throw new ApiError(
+      status,
+      `${method} ${path.split("?")[0]}: ${status} ${reason}`,
+      Number(response.headers["retry-after"] ?? 0) * 1000,
+    );
+  }
+
+  private isPassing(error: ApiError): boolean {
+    if (error.status === 0 || error.status === 503) this.lastOutage = Date.now();
+    // A server that has just started refuses what it has not yet loaded the rules for.
+    if (error.status === 403) return Date.now() - this.lastOutage < STARTING_UP_MS;
+    return [0, 401, 429].includes(error.status) || error.status >= 500;
+  }
+
+  private async retrying<T>(attempt: () => Promise<T>): Promise<T> {
+    let began: number | undefined;
+    for (let pause = 100; ; pause = Math.min(pause * 2, 2000)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        began ??= Date.now();
+        const patience = this.hasAnswered ? OUTAGE_MS : FIRST_CONTACT_MS;
+        if (!(error instanceof ApiError) || !this.isPassing(error) || Date.now() - began > patience) throw error;
+        await sleep(Math.max(error.retryAfter, pause * (0.5 + Math.random())));
+      }
+    }
+  }
+
+  /** A write may be sent twice, so callers must expect to meet their own. PATCH is a JSON merge patch. */
+  request<T>(method: string, path: string, body?: unknown): Promise<T> {
+    return this.retrying(() =>
+      this.limit(async () => {
+        const response = await this.send(method, path, body);
+        const answer = await text(response).catch((error: unknown) => {
+          throw new ApiError(0, `the cluster's answer was cut off: ${messageOf(error)}`);
+        });
+        return JSON.parse(answer) as T;
+      }),
+    );
+  }
+
+  /** Like a GET, but nothing for an object that does not exist. */
+  async find<T>(path: string): Promise<T | undefined> {
+    try {
+      return await this.request<T>("GET", path);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  stream(path: string): Promise<IncomingMessage> {
+    return this.retrying(() => this.send("GET", path));
+  }
+}

@@ -1,0 +1,17 @@
+import { engineAddress, exitWithEngine, logToConsole, logToEngine } from "./engine";
+import { lease } from "./lease";
+import { objects } from "./objects";
+import { guarded } from "./resource";
+import { rollout } from "./rollout";
+import { Session } from "./session";
+import { verdict } from "./verdict";
+
+// Users' state loads this module and reads these names for ever: see stub.ts.
+const engine = engineAddress();
+if (engine) exitWithEngine(engine);
+const session = new Session(engine ? logToEngine(engine) : logToConsole);
+
+export const Objects = guarded(session, objects(session));
+export const Lease = guarded(session, lease(session));
+export const Rollout = guarded(session, rollout(session));
+export const Verdict = guarded(session, verdict(session));

@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { RequestOptions } from "node:https";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import type { KubeConfig } from "@kubernetes/client-node/dist/config.js" with { "resolution-mode": "import" };
+import { messageOf } from "../model/problems";
+import { Connection } from "./stub";
+
+export interface Credentials {
+  server: URL;
+  options: RequestOptions;
+}
+
+function firstOfEach<T extends { name: string }>(items: T[]): T[] {
+  return items.filter((item, index) => items.findIndex(({ name }) => name === item.name) === index);
+}
+
+export async function loadKubeconfig({ kubeconfig, context, cluster }: Connection): Promise<KubeConfig> {
+  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
+  const config = new KubeConfig();
+  const source = kubeconfig || process.env.KUBECONFIG || join(homedir(), ".kube", "config");
+  if (/\n|^\s*\{/.test(source)) {
+    try {
+      config.loadFromString(source);
+    } catch {
+      // The parser's message quotes the text, credentials and all.
+      throw new Error("the kubeconfig is not valid");
+    }
+  } else {
+    const paths = source.split(delimiter).map((path) => path.replace(/^~(?=\/)/, homedir()));
+    const parts = paths.filter(existsSync).map((path) => {
+      const part = new KubeConfig();
+      try {
+        part.loadFromFile(path);
+      } catch (error) {
+        throw new Error(`the kubeconfig ${path} is not valid: ${messageOf(error).split("\n")[0]}`, { cause: error });
+      }
+      return part;
+    });
+    // As in kubectl, the first file to define something wins; the library would take the last.
+    config.loadFromOptions({
+      clusters: firstOfEach(parts.flatMap((part) => part.clusters)),
+      users: firstOfEach(parts.flatMap((part) => part.users)),
+      contexts: firstOfEach(parts.flatMap((part) => part.contexts)),
+      currentContext: parts.find((part) => part.currentContext)?.currentContext ?? "",
+    });
+    if (parts.length === 0) {
+      if (kubeconfig || !process.env.KUBERNETES_SERVICE_HOST) throw new Error(`there is no kubeconfig at ${source}`);
+      config.loadFromCluster();
+    }
+  }
+  if (context) config.setCurrentContext(context);
+  if (cluster) config.contexts = config.contexts.map((entry) => ({ ...entry, cluster }));
+  if (!config.getCurrentCluster())
+    throw new Error(`the kubeconfig has no cluster for context "${config.currentContext}"`);
+  return config;
+}
+
+/** Runs the credential plugin, if there is one and its token has expired. */
+export async function credentialsOf(config: KubeConfig): Promise<Credentials> {
+  const options: RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  return { server: new URL(config.getCurrentCluster()?.server ?? ""), options };
+}

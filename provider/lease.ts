@@ -1,0 +1,58 @@
+import pLimit from "p-limit";
+import { HardwareObject } from "../model/kubernetes";
+import { Owner } from "../model/owner";
+import { messageOf, Problem, refuseAny } from "../model/problems";
+import { recordOf, withEntry } from "../model/record";
+import { Settings } from "../model/rollout-spec";
+import { replaceRecord } from "./hold";
+import { release } from "./release";
+import { Resource } from "./resource";
+import { randomId, Session } from "./session";
+import { LeaseInputs } from "./stub";
+import { sweep } from "./sweep";
+import { openWorkplace } from "./workplace";
+
+const outputsOf = ({ owner, connection, settings }: LeaseInputs): LeaseInputs => ({ owner, connection, settings });
+
+/**
+ * A rollout's right to its machines: deleting it releases them. It is stored before the Rollout begins, so that
+ * `destroy` also closes a first run that was killed, of which the state knows nothing else.
+ */
+export function lease(session: Session): Resource<LeaseInputs, LeaseInputs> {
+  return {
+    check: async (_olds, news) => ({ inputs: session.admit("Lease", news) }),
+    diff: async (_id, olds, news) => ({ changes: JSON.stringify(outputsOf(olds)) !== JSON.stringify(outputsOf(news)) }),
+    create: async (inputs) => ({ id: randomId(), outs: outputsOf(inputs) }),
+    update: async (_id, _olds, news) => ({ outs: outputsOf(news) }),
+
+    async delete(id, olds) {
+      const settings = JSON.parse(olds.settings) as Settings;
+      const { namespace } = settings;
+      if (settings.hardwareMapIsSecret) session.keepSecret(Object.values(settings.hardwareMap));
+      const { place, track } = await openWorkplace(session, "Lease", olds, settings);
+      const holderOf = (hardware: HardwareObject): Owner | undefined =>
+        Object.entries(recordOf(hardware).owners).find(([, entry]) => entry.lease === id)?.[0];
+      const held = place.world.list("Hardware", namespace).filter(holderOf);
+      track(held.map(({ metadata }) => metadata.name));
+      const problems: Problem[] = [];
+      const letGo = async (hardware: HardwareObject): Promise<void> => {
+        const { name } = hardware.metadata;
+        const owner = holderOf(hardware) ?? olds.owner;
+        const record = recordOf(hardware);
+        try {
+          if (record.owners[owner]?.released)
+            await replaceRecord(place.site.cluster, hardware, withEntry(record, owner, undefined));
+          else if (session.inheritances.has(`${namespace}/${name}`))
+            throw new Error("a renamed resource has yet to take it over");
+          else await release({ ...place, owner }, name, { settings, lifecycle: {}, leavesMark: false });
+        } catch (error) {
+          problems.push({ subject: name, message: `release: ${messageOf(error)}. It stays held` });
+        }
+      };
+      const limit = pLimit(settings.rollout.concurrency);
+      await Promise.all(held.map((hardware) => limit(letGo, hardware)));
+      if (held.length > 0) await sweep(place.site, place.world, [namespace]);
+      refuseAny(problems);
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { execFile } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { addressOf } from "../model/hardware";
+import { HardwareObject } from "../model/kubernetes";
+import { messageOf } from "../model/problems";
+import { Settings } from "../model/rollout-spec";
+import { describeDuration } from "../model/values";
+
+/** What a rollout does around a machine's run. Each step throws to fail the machine. */
+export interface Lifecycle {
+  /** Before a machine that serves is reinstalled or released. Power is untouched until it returns. */
+  before?: (hardware: HardwareObject, reason: "reinstall" | "release") => Promise<void>;
+  /** Returns once an installed machine is back in service. */
+  ready?: (hardware: HardwareObject) => Promise<void>;
+  /** Secret additions to the machine's `hardwareMap`. */
+  variables?: (hardware: HardwareObject) => Promise<Record<string, string>>;
+}
+
+const POLL_MS = { first: 200, most: 5000 };
+
+/** Tries `check` until it stops throwing. At the deadline it throws with the last reason. */
+export async function poll(check: (deadline: number) => Promise<void>, timeout: number, what: string): Promise<void> {
+  const deadline = Date.now() + timeout;
+  for (let pause = POLL_MS.first; ; pause = Math.min(pause * 1.5, POLL_MS.most)) {
+    try {
+      return await check(deadline);
+    } catch (error) {
+      if (Date.now() + pause >= deadline)
+        throw new Error(`${what} within ${describeDuration(timeout)}: ${messageOf(error)}`, { cause: error });
+    }
+    await sleep(pause);
+  }
+}
+
+function runCommand(
+  [program = "", ...args]: string[],
+  hardware: HardwareObject,
+  reason: string,
+  deadline: number,
+): Promise<void> {
+  const { name, namespace } = hardware.metadata;
+  const env = {
+    ...process.env,
+    TINKERBELL_MACHINE: name,
+    TINKERBELL_ADDRESS: addressOf(hardware) ?? "",
+    TINKERBELL_NAMESPACE: namespace,
+    TINKERBELL_REASON: reason,
+  };
+  const options = {
+    env,
+    timeout: Math.max(1, deadline - Date.now()),
+    killSignal: "SIGKILL",
+    maxBuffer: 2 ** 26,
+  } as const;
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, options, (error, stdout, stderr) => {
+      if (!error) return resolve();
+      const how = error.killed ? "ran past hooks.timeout" : `ended with ${error.code ?? error.signal}`;
+      const lastLine = (stderr.trim() || stdout.trim()).split("\n").at(-1)?.slice(0, 300);
+      reject(new Error(`${program} ${how}${lastLine ? `: ${lastLine}` : ""}`));
+    });
+    child.stdin?.end();
+  });
+}
+
+export function commandHooks({ before, ready, timeout }: Settings["hooks"]): Lifecycle {
+  return {
+    before: before && ((hardware, reason) => runCommand(before, hardware, reason, Date.now() + timeout)),
+    ready:
+      ready &&
+      ((hardware) =>
+        poll((deadline) => runCommand(ready, hardware, "ready", deadline), timeout, "hooks.ready did not pass")),
+  };
+}

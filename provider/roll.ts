@@ -1,0 +1,152 @@
+import pLimit from "p-limit";
+import { describeProblem, listLines, messageOf } from "../model/problems";
+import { entryOf, recordOf, withEntry } from "../model/record";
+import { Report } from "../model/report";
+import { Member, needsWriting, planRollout, Rollout, RolloutPlan } from "../model/rollout-plan";
+import { unavailableLimit } from "../model/rollout-spec";
+import { replaceRecord, Workplace } from "./hold";
+import { Lifecycle } from "./lifecycle";
+import { MemberDriver, MOST_ROUNDS, reportAtRest } from "./member";
+import { Progress } from "./progress";
+import { release } from "./release";
+import { allDone } from "./resource";
+import { sweep } from "./sweep";
+
+export type Planner = (rollout: Rollout) => RolloutPlan;
+
+export interface Rolled {
+  reports: Record<string, Report>;
+  refusal: string;
+}
+
+/** Whether a member needs more than a look. */
+export function hasWork(member: Member, { owner, settings }: Rollout): boolean {
+  const { decision, record } = member;
+  if (record.run?.owner === owner || needsWriting(member)) return true;
+  if (decision.action === "run") return !settings.paused;
+  return decision.action !== "keep" || entryOf(record, owner)?.success?.awaitingReady === true;
+}
+
+/** Claims the members, and inherits or restores their entries. A claim that is lost to another pool means a new plan. */
+async function claim(place: Workplace, rollout: Rollout, planner: Planner): Promise<RolloutPlan> {
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const plan = planner(rollout);
+    const isOurs = ({ record }: Member): boolean => entryOf(record, rollout.owner)?.goal !== undefined;
+    const due = plan.members.filter((member) => needsWriting(member) && (plan.problems.length === 0 || isOurs(member)));
+    const written = await allDone(
+      due.map(({ hardware, record }) => replaceRecord(place.site.cluster, hardware, record)),
+    );
+    if (!written.every(Boolean)) continue;
+    for (const { name, decision } of plan.members) {
+      if (decision.action !== "refuse" && plan.problems.length === 0)
+        place.session.inheritances.delete(`${rollout.settings.namespace}/${name}`);
+    }
+    return plan;
+  }
+  throw new Error("the machines' records keep changing; is another `pulumi up` running?");
+}
+
+/** Drops the marks of machines that the Pulumi state has forgotten. */
+async function dropMarks({ world, site }: Workplace, { owner, settings, reports }: Rollout): Promise<void> {
+  const marked = world
+    .list("Hardware", settings.namespace)
+    .filter((item) => recordOf(item).owners[owner]?.released && !Object.hasOwn(reports, item.metadata.name));
+  await allDone(
+    marked.map((hardware) => replaceRecord(site.cluster, hardware, withEntry(recordOf(hardware), owner, undefined))),
+  );
+}
+
+/** Brings every member to "has run this", and releases the machines that have left. It returns failures. */
+export async function roll(
+  place: Workplace,
+  rollout: Rollout,
+  lifecycle: Lifecycle,
+  track: (names: string[]) => Progress,
+  blockedBy: string,
+  planner: Planner = () => planRollout(rollout, place.world, Date.now()),
+): Promise<Rolled> {
+  const { owner, settings } = rollout;
+  await dropMarks(place, rollout);
+  const plan = await claim(place, rollout, planner);
+  const refusal = plan.problems.length > 0 ? place.session.redact(listLines(plan.problems.map(describeProblem))) : "";
+  const halt = refusal ? "the resource was refused" : blockedBy ? `${blockedBy} did not succeed` : settings.paused;
+  const reports = new Map<string, Report>();
+  const busy = plan.members.filter((member) => hasWork(member, rollout));
+  const leaving = refusal || blockedBy ? [] : plan.leaving;
+  const progress = track([...busy.map(({ name }) => name), ...leaving.map(({ metadata }) => metadata.name)]);
+  const finish = (name: string, report: Report): void => {
+    reports.set(name, report);
+    progress.set(name, report.status === "succeeded" ? "done" : report.status);
+  };
+
+  const isReinstall = ({ record }: Member): boolean => entryOf(record, owner)?.served === true;
+  // Machines that are out of service already take the first turns.
+  const isServing = ({ record }: Member): boolean => {
+    const entry = entryOf(record, owner);
+    return (
+      entry?.success !== undefined &&
+      !entry.success.awaitingReady &&
+      !record.run &&
+      (entry.last?.state ?? "STATE_SUCCESS") === "STATE_SUCCESS"
+    );
+  };
+  const ordered = [...busy.filter((member) => !isServing(member)), ...busy.filter(isServing)];
+  const sideBySide = pLimit(settings.rollout.concurrency);
+  const inTurn = pLimit(
+    Math.min(settings.rollout.concurrency, unavailableLimit(settings.rollout, plan.members.length)),
+  );
+  const failedReinstalls: string[] = [];
+  const stopped = (): string | undefined =>
+    failedReinstalls.length > settings.rollout.maxFailures
+      ? `the rollout stopped after ${failedReinstalls.join(", ")} failed (rollout.maxFailures); the next \`up\` resumes it`
+      : undefined;
+  const bringUp = (member: Member): Promise<void> => {
+    const rolls = isReinstall(member);
+    return (rolls ? inTurn : sideBySide)(async () => {
+      const report = await new MemberDriver(place, rollout, lifecycle, member.name).bringUp(
+        () => halt ?? (rolls ? stopped() : undefined),
+      );
+      if (rolls && report.status === "failed") failedReinstalls.push(member.name);
+      finish(member.name, report);
+    });
+  };
+  const releases = pLimit(settings.rollout.concurrency);
+  const letGo = async (name: string): Promise<void> => {
+    try {
+      await releases(() => release(place, name, { settings, lifecycle, leavesMark: true }));
+      progress.set(name, "released");
+    } catch (error) {
+      const hardware = place.world.get("Hardware", settings.namespace, name);
+      const entry = hardware && entryOf(recordOf(hardware), owner);
+      finish(name, {
+        status: "failed",
+        leaving: true,
+        entry,
+        error: place.session.redact(`release: ${messageOf(error)}. It stays held`),
+      });
+    }
+  };
+  await allDone([...ordered.map(bringUp), ...leaving.map(({ metadata }) => letGo(metadata.name))]);
+  if (busy.length + leaving.length > 0) progress.flush();
+  if (leaving.length > 0) await sweep(place.site, place.world, [settings.namespace]);
+
+  const result = new Map(
+    plan.members.map((member) => [member.name, reports.get(member.name) ?? reportAtRest(member, rollout)]),
+  );
+  for (const [name, report] of reports) result.set(name, report);
+  if (refusal || blockedBy) {
+    // Nothing was let go, so nothing is forgotten.
+    for (const [name, { entry }] of Object.entries(rollout.reports))
+      if (!result.has(name) && entry) result.set(name, { status: "skipped", leaving: true, entry });
+  }
+  for (const { subject = "", ...problem } of plan.problems) {
+    const report = result.get(subject);
+    if (report?.status === "skipped")
+      result.set(subject, {
+        ...report,
+        status: "failed",
+        error: place.session.redact(`check: ${describeProblem(problem)}`),
+      });
+  }
+  return { reports: Object.fromEntries(result), refusal };
+}

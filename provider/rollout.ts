@@ -1,0 +1,130 @@
+import { announce } from "../model/announcement";
+import { canonical, mapValues } from "../model/json";
+import { describeOwner, sameStack } from "../model/owner";
+import { describeProblem, listLines } from "../model/problems";
+import { entryOf, othersOf, recordOf, withEntry, withRecord } from "../model/record";
+import { Report } from "../model/report";
+import { planRollout, Rollout, RolloutPlan } from "../model/rollout-plan";
+import { Selection, Settings } from "../model/rollout-spec";
+import { timestamp } from "../model/outcome";
+import { World } from "../model/world";
+import { commandHooks } from "./lifecycle";
+import { reportAtRest } from "./member";
+import { Resource } from "./resource";
+import { hasWork, roll } from "./roll";
+import { isUnknown, randomId, Session, Site } from "./session";
+import { RolloutInputs, RolloutOutputs } from "./stub";
+import { openWorkplace, PLANNING_KINDS } from "./workplace";
+
+/** Lets the rest of a preview see the machines that this rollout will take. */
+function foresee(site: Site, { owner, lease }: Rollout, plan: RolloutPlan): void {
+  for (const { hardware, record, decision, assignment, name } of plan.members) {
+    if (decision.action === "refuse" || decision.action === "wait") continue;
+    const entry = entryOf(record, owner) ?? { lease };
+    const installed = withEntry({ ...record, run: undefined }, owner, {
+      goal: assignment.goal,
+      ...entry,
+      success: { time: timestamp() },
+    });
+    if (decision.action !== "keep" || record !== recordOf(hardware))
+      site.foresight.expect("Hardware", hardware.metadata.namespace, name, withRecord(hardware, installed));
+  }
+}
+
+/** Brings a set of machines to "has run this". It returns its results, failed or not; the Verdict fails the update. */
+export function rollout(session: Session): Resource<RolloutInputs, RolloutOutputs> {
+  function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
+    const { protect, preview, siblings = [], declared } = session.contextOf("Rollout", inputs.owner);
+    return {
+      owner: inputs.owner,
+      lease: inputs.lease,
+      selection: JSON.parse(inputs.selection) as Selection,
+      settings: JSON.parse(inputs.settings) as Settings,
+      reports: mapValues(olds?.reports ?? {}, (text) => JSON.parse(text) as Report),
+      key: olds?.key,
+      protect,
+      siblings,
+      // With no program running, as in a refresh, nobody may be taken for removed.
+      isDeclared: declared.length > 0 ? session.isDeclared : () => true,
+      upgradeIsDue: preview && declared.some((other) => other.includes("/TinkerbellUpgrade/")),
+    };
+  }
+
+  function plan(ours: Rollout, world: World): RolloutPlan {
+    const result = planRollout(ours, world, Date.now());
+    for (const { hardware, name } of result.members) {
+      const isHeir = othersOf(recordOf(hardware), ours.owner).some(
+        ([other]) => sameStack(other, ours.owner) && !ours.isDeclared(other),
+      );
+      if (isHeir && !entryOf(recordOf(hardware), ours.owner))
+        session.inheritances.add(`${ours.settings.namespace}/${name}`);
+    }
+    return result;
+  }
+
+  /** Says what will happen, and whether anything will. */
+  async function review(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<boolean> {
+    const { owner } = inputs;
+    const { preview } = session.contextOf("Rollout", owner);
+    if (isUnknown(inputs.selection, inputs.settings)) {
+      await session.say(
+        "Rollout",
+        owner,
+        "warning",
+        "its machines may run or be released: some arguments are not known until the `up`",
+      );
+      return true;
+    }
+    const ours = rolloutOf(inputs, olds);
+    const site = session.site(inputs.connection);
+    const world = await site.view(PLANNING_KINDS, [ours.settings.namespace], preview);
+    const planned = plan(ours, world);
+    const { notes, warnings } = announce(ours, planned, world.dialect !== undefined);
+    if (preview && !world.dialect) {
+      warnings.push(
+        `which machines will run cannot be told for certain: ${site.unreachable ?? "some Hardware or Templates are not known yet"}`,
+      );
+    }
+    if (preview && planned.problems.length > 0) {
+      session.refusals.push(`${describeOwner(owner)}: ${listLines(planned.problems.map(describeProblem))}`);
+      return true;
+    }
+    if (preview) foresee(site, ours, planned);
+    if (planned.problems.length === 0) {
+      await Promise.all([
+        ...notes.map((note) => session.say("Rollout", owner, "info", note)),
+        ...warnings.map((warning) => session.say("Rollout", owner, "warning", warning)),
+      ]);
+    }
+    if (!world.dialect || olds?.refusal || planned.problems.length + planned.leaving.length > 0) return true;
+    const reports = Object.fromEntries(planned.members.map((member) => [member.name, reportAtRest(member, ours)]));
+    return planned.members.some((member) => hasWork(member, ours)) || canonical(reports) !== canonical(ours.reports);
+  }
+
+  async function apply(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<RolloutOutputs> {
+    const key = olds?.key ?? randomId(16);
+    const ours = { ...rolloutOf(inputs, olds), key };
+    const { place, track } = await openWorkplace(session, "Rollout", inputs, ours.settings);
+    const { reports, refusal } = await roll(
+      place,
+      ours,
+      commandHooks(ours.settings.hooks),
+      track,
+      inputs.blockedBy,
+      () => plan(ours, place.world),
+    );
+    return { reports: mapValues(reports, (report) => JSON.stringify(report)), refusal, key };
+  }
+
+  return {
+    async check(olds, news) {
+      const inputs = session.admit("Rollout", news);
+      // For a resource that exists, `diff` follows, and has the state.
+      if (!olds.owner && session.contextOf("Rollout", inputs.owner).preview) await review(inputs);
+      return { inputs };
+    },
+    diff: async (_id, olds, news) => ({ changes: await review(news, olds) }),
+    create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
+    update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
+  };
+}

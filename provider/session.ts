@@ -1,0 +1,135 @@
+import { randomBytes } from "node:crypto";
+import pLimit from "p-limit";
+import { Kind } from "../model/kubernetes";
+import { Owner } from "../model/owner";
+import { messageOf, redact } from "../model/problems";
+import { hasStatus } from "./client";
+import { Cluster } from "./cluster";
+import { Level, Log } from "./engine";
+import { Connection, Context, ResourceType, UNKNOWN } from "./stub";
+import { Foresight, View } from "./view";
+
+export function randomId(bytes: number = 6): string {
+  return randomBytes(bytes).toString("hex");
+}
+
+export function isUnknown(...inputs: unknown[]): boolean {
+  return inputs.includes(UNKNOWN);
+}
+
+const NO_CONTEXT: Context = { urn: "", preview: false, protect: false, declared: [] };
+
+/** Rufio serves Tasks in turn: with few Jobs in flight, some machines boot while others install. */
+const JOBS_IN_FLIGHT = 8;
+
+/** What all resources share about one cluster. */
+export class Site {
+  readonly foresight = new Foresight();
+  readonly jobTurns = pLimit(JOBS_IN_FLIGHT);
+  private readonly locks = new Map<string, pLimit.Limit>();
+  private readonly connected?: Cluster;
+  /** Why a preview cannot see the cluster. */
+  unreachable?: string;
+
+  constructor(connection: string) {
+    if (isUnknown(connection)) this.unreachable = "the cluster is not known yet";
+    else this.connected = new Cluster(JSON.parse(connection) as Connection);
+  }
+
+  get cluster(): Cluster {
+    if (!this.connected) throw new Error(this.unreachable);
+    return this.connected;
+  }
+
+  /** Loads what `view` is to show. A preview goes on without a cluster; anything else fails. */
+  async view(kinds: Kind[], namespaces: string[], preview: boolean = false): Promise<View> {
+    try {
+      if (preview && this.unreachable) return new View(undefined, this.foresight);
+      const { cluster } = this;
+      const watch = (kind: Kind, namespace: string): Promise<void> =>
+        cluster
+          .watch(kind, namespace)
+          .catch((error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+      const watches = kinds.flatMap((kind) => namespaces.map((namespace) => watch(kind, namespace)));
+      const [dialect] = await Promise.all([cluster.dialect(), ...watches]);
+      if (dialect.serves("Hardware"))
+        return new View(cluster, this.foresight, this.foresight.incomplete ? undefined : dialect);
+      cluster.forgetGeneration();
+      if (!preview) return new View(cluster, this.foresight, dialect);
+      this.unreachable = "the cluster has no Tinkerbell yet";
+    } catch (error) {
+      if (!preview || !hasStatus(error, 0)) throw error;
+      this.unreachable = messageOf(error);
+    }
+    return new View(undefined, this.foresight);
+  }
+
+  /** Runs `work` when no other work under this key is under way. */
+  exclusively<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const lock = this.locks.get(key) ?? pLimit(1);
+    this.locks.set(key, lock);
+    return lock(work);
+  }
+
+  stop(): void {
+    this.connected?.stop();
+  }
+}
+
+/** What the resources of one `pulumi` command share. One provider process serves one command. */
+export class Session {
+  /** Marks the runs that this process drives. */
+  readonly driver = randomId();
+  /** What a preview has refused so far; the first verdict reports it all. */
+  readonly refusals: string[] = [];
+  /** The objects that each Objects resource declares, as `Kind/namespace/name`, once it has been checked. */
+  readonly declaredObjects = new Map<Owner, Set<string>>();
+  /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
+  readonly inheritances = new Set<string>();
+  private readonly declared = new Set<Owner>();
+  private readonly contexts = new Map<string, Context>();
+  private readonly secrets = new Set<string>();
+  private readonly sites = new Map<string, Site>();
+
+  constructor(private readonly log: Log) {}
+
+  /** Takes the context out of a resource's inputs, and keeps it for the calls that follow `check`. */
+  admit<T extends { owner: Owner; context?: string }>(type: ResourceType, news: T): T {
+    const { context: text, ...inputs } = news;
+    if (text === undefined || isUnknown(text)) return inputs as T;
+    const context = JSON.parse(text) as Context;
+    this.contexts.set(`${type}/${news.owner}`, context);
+    for (const owner of context.declared) this.declared.add(owner);
+    this.keepSecret(context.secrets ?? []);
+    return inputs as T;
+  }
+
+  /** `destroy` and `refresh` run no program, and have none. */
+  contextOf(type: ResourceType, owner: Owner): Context {
+    return this.contexts.get(`${type}/${owner}`) ?? NO_CONTEXT;
+  }
+
+  readonly isDeclared = (owner: Owner): boolean => this.declared.has(owner);
+
+  site(connection: string): Site {
+    const site = this.sites.get(connection) ?? new Site(connection);
+    this.sites.set(connection, site);
+    return site;
+  }
+
+  keepSecret(secrets: string[]): void {
+    for (const secret of secrets) this.secrets.add(secret);
+  }
+
+  redact(text: string): string {
+    return redact(text, [...this.secrets]);
+  }
+
+  say(type: ResourceType, owner: Owner, level: Level, message: string): Promise<void> {
+    return this.log(this.contextOf(type, owner).urn, level, this.redact(message));
+  }
+
+  stop(): void {
+    for (const site of this.sites.values()) site.stop();
+  }
+}

@@ -1,0 +1,80 @@
+import type { Chooser } from "../model/members";
+import type { Owner } from "../model/owner";
+
+/** All that the program process knows of the provider. Type names and inputs are stored in users' state. */
+export type ResourceType = "Objects" | "Lease" | "Rollout" | "Verdict" | "Power" | "Labels" | "Pki" | "Nodes";
+
+/** The code that Pulumi stores with each resource: it only loads the installed package. */
+export function stubFor(type: ResourceType): string {
+  const load = 'require("module").createRequire(process.cwd() + "/")("pulumi-tinkerbell/provider")';
+  return `exports.handler = () => ${load}.${type};`;
+}
+
+/** How Pulumi spells a value that a preview cannot know. */
+export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+/** Where the cluster is, as @pulumi/kubernetes takes it. All absent means KUBECONFIG, then the home file. */
+export interface Connection {
+  /** Contents, or a path. */
+  kubeconfig?: string;
+  context?: string;
+  cluster?: string;
+}
+
+/** What holds for this one run of the program. `check` takes it out of the inputs, so it is never stored. */
+export interface Context {
+  urn: string;
+  preview: boolean;
+  protect: boolean;
+  /** Every resource of ours that the program declares. */
+  declared: Owner[];
+  /** For a pool: the other rollouts' selections. */
+  siblings?: Chooser[];
+  /** Texts that no message may contain. */
+  secrets?: string[];
+}
+
+export interface CommonInputs {
+  owner: Owner;
+  /** JSON of `Connection`. */
+  connection: string;
+  /** JSON of `Context`. */
+  context?: string;
+}
+
+export interface ObjectsInputs extends CommonInputs {
+  kind: "machines" | "templates";
+  /** JSON by name, so that a preview shows the one that changed. */
+  items: Record<string, string>;
+  /** JSON of the secret parts of `items`, by name. */
+  secrets: string;
+}
+
+export interface LeaseInputs extends CommonInputs {
+  /** JSON of `Settings`. */
+  settings: string;
+}
+
+export interface RolloutInputs extends LeaseInputs {
+  lease: string;
+  /** JSON of `Selection`. */
+  selection: string;
+  /** The resources that had to succeed first, and did not. */
+  blockedBy: string;
+  /** JSON of `NodeRole`, for the pools of a Cluster. */
+  node?: string;
+}
+
+export interface RolloutOutputs {
+  /** JSON of `Report`, by machine. */
+  reports: Record<string, string>;
+  /** Why the rollout as a whole was refused. */
+  refusal: string;
+  key: string;
+}
+
+export interface VerdictInputs {
+  owner: Owner;
+  context?: string;
+  failure: string;
+}

@@ -1,0 +1,40 @@
+import * as pulumi from "@pulumi/pulumi";
+import { isObject, JsonObject, mapValues } from "../model/json";
+import { registry } from "../components/registry";
+
+const NAMESPACE = "tinkerbell";
+// The SDK has this, and leaves it out of its types.
+const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
+
+/** Arguments that may hold a `secure:` value. Passwords and user data of machines are secret in any case. */
+const MAY_BE_SECRET = ["data", "actions", "cloudImage", "hardwareMap", "hooks", "snippets", "fencing", "isoURL"];
+
+function markSecrets(value: unknown): unknown {
+  if (!isObject(value)) return value;
+  return mapValues(value, (inner, key) => (MAY_BE_SECRET.includes(key) ? pulumi.secret(inner) : markSecrets(inner)));
+}
+
+export function complain(field: string, message: string): void {
+  registry().problems.push({ file: `Pulumi.${pulumi.getStack()}.yaml`, field: `${NAMESPACE}:${field}`, message });
+}
+
+/** One key of the stack's config. Pulumi tells only that it has a secret somewhere in it, and not where. */
+export function section(key: string): JsonObject | undefined {
+  const text = pulumi.runtime.allConfig()[`${NAMESPACE}:${key}`];
+  if (text === undefined) return undefined;
+  const value: unknown = /^\s*\{/.test(text) ? JSON.parse(text) : undefined;
+  if (!isObject(value)) {
+    complain(key, "must be a map");
+    return undefined;
+  }
+  return isConfigSecret(`${NAMESPACE}:${key}`) ? (markSecrets(value) as JsonObject) : value;
+}
+
+/** A mistyped key would remove what it declares, and so release its machines. */
+export function refuseUnknownKeys(known: string[]): void {
+  for (const key of Object.keys(pulumi.runtime.allConfig())) {
+    const [namespace, name = ""] = key.split(":");
+    if (namespace === NAMESPACE && !known.includes(name))
+      complain(name, `is not a known key; these are: ${known.join(", ")}`);
+  }
+}

@@ -1,0 +1,60 @@
+import * as pulumi from "@pulumi/pulumi";
+import * as tink from "../components";
+import { registry } from "../components/registry";
+import { RESULT_KEYS } from "../components/run-outputs";
+import { isObject, JsonObject, mapValues } from "../model/json";
+import { complain, refuseUnknownKeys, section } from "./config";
+
+type Component<A, R> = new (name: string, args: A, opts?: pulumi.ComponentResourceOptions) => R;
+
+/** Builds the components that the stack's config describes, and returns the stack's outputs, under the same keys. */
+export function declareStack(): JsonObject {
+  const outputs: JsonObject = {};
+  const keys = ["namespace"];
+  const declared = new Map<string, Record<string, pulumi.Resource>>();
+  registry().holdsVerdictsForAll = true;
+
+  /** Hardware, Templates and `after` go by name anywhere. These two must be components. */
+  function withReferences(args: JsonObject, field: string): JsonObject {
+    const sections: Record<string, string> = { inventory: "inventories", classification: "classifications" };
+    return mapValues(args, (value, key) => {
+      const target = Object.hasOwn(sections, key) ? sections[key] : undefined;
+      if (key === "hardware" && typeof value === "string") return declared.get("hardware")?.[value] ?? value;
+      if (!target) return value;
+      const component = declared.get(target)?.[String(value)];
+      if (!component) complain(`${field}.${key}`, `there is no ${JSON.stringify(value)} under tinkerbell:${target}`);
+      return component;
+    });
+  }
+
+  function build<A, R extends pulumi.Resource>(type: Component<A, R>, name: string, entry: unknown, field: string): R {
+    if (!isObject(entry)) complain(field, "must be a map of arguments");
+    const { protect, ...args } = isObject(entry) ? entry : {};
+    if (protect !== undefined && typeof protect !== "boolean") complain(`${field}.protect`, "must be true or false");
+    return new type(name, withReferences(args, field) as A, { protect: protect === true });
+  }
+
+  const pick = <R>(component: R, fields: readonly (keyof R & string)[]): JsonObject =>
+    Object.fromEntries(fields.map((field) => [field, component[field]]));
+
+  function many<A, R extends pulumi.Resource>(
+    key: string,
+    type: Component<A, R>,
+    fields: readonly (keyof R & string)[],
+  ): void {
+    keys.push(key);
+    const entries = section(key);
+    const components = mapValues(entries ?? {}, (entry, name) => build(type, name, entry, `${key}.${name}`));
+    declared.set(key, components);
+    if (entries) outputs[key] = mapValues(components, (component) => pick(component, fields));
+  }
+
+  many("hardware", tink.Hardware, ["name", "namespace"]);
+  many("inventories", tink.Inventory, ["names"]);
+  many("templates", tink.Template, ["name", "namespace"]);
+  many("workflows", tink.Workflow, RESULT_KEYS);
+  many("pools", tink.MachinePool, ["machines", "succeeded", "failed", "skipped", "error"]);
+  refuseUnknownKeys(keys);
+  void registry().settled();
+  return outputs;
+}
