@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { characteristicsSchema, Check, checksOf, HardwareCharacteristics } from "./classification-rules";
+import { readText } from "./files";
+import { metadataSchema, objectsIn } from "./importers/manifests";
+import { parseDocument, parseDocuments } from "./importers/yaml-documents";
+import { plain, sortedByName } from "./json";
+import { HardwareObject } from "./kubernetes";
+import { refuse } from "./problems";
+import { detailsOf, inspectionOf } from "./recorded-details";
+import * as values from "./values";
+
+export type { HardwareCharacteristics };
+
+const LABEL_PREFIX = "hardwareclassification.metal3.io/";
+
+export const classificationSchema = z
+  .strictObject({
+    name: z.string().optional(),
+    namespace: values.namespaceName.optional(),
+    hardwareCharacteristics: characteristicsSchema.optional(),
+    file: z.string().min(1, "is empty").optional(),
+  })
+  .superRefine((args, context) => {
+    if (!args.hardwareCharacteristics === !args.file) {
+      values.fault(context, [], "needs exactly one of hardwareCharacteristics, file");
+    }
+  });
+
+const manifestSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.strictObject({ hardwareCharacteristics: characteristicsSchema }),
+});
+
+export interface Profile {
+  name: string;
+  /** What matching Hardware is labelled with. */
+  label: { key: string; value: string };
+  characteristics: HardwareCharacteristics;
+}
+
+export interface ClassificationResult {
+  matched: string[];
+  /** For each machine that neither matched nor is an error host, the rules that it failed. */
+  unmatched: Record<string, string>;
+  /** The machines of which nothing is known. Metal3 leaves their labels as they are. */
+  unevaluated: string[];
+  /** For each error host, why it could not be inspected. */
+  errors: Record<string, string>;
+  matchedCount: number;
+  unmatchedCount: number;
+  errorHosts: number;
+  registrationErrorHosts: number;
+  introspectionErrorHosts: number;
+  /** This and the next four are always 0: only a failed inspection makes an error host. */
+  provisioningErrorHosts: number;
+  powerMgmtErrorHosts: number;
+  provisionedRegistrationErrorHosts: number;
+  preparationErrorHosts: number;
+  detachErrorHosts: number;
+  profileMatchStatus: "matched" | "unmatched" | "No BareMetalHosts Found";
+}
+
+/** In a file of several profiles, `name` chooses one. */
+function readManifest(file: string, name: string): z.output<typeof manifestSchema> {
+  const objects = parseDocuments(file, readText(file)).flatMap(objectsIn);
+  const all = objects.filter(({ value }) => String(value.kind).toLowerCase() === "hardwareclassification");
+  const [document, another] = all.length > 1 ? all.filter(({ value }) => Object(value.metadata).name === name) : all;
+  if (!document || another) {
+    refuse({ file, message: `must hold one HardwareClassification, or one named ${name}, and holds ${all.length}` });
+  }
+  return parseDocument(manifestSchema, document);
+}
+
+export function compileProfile(defaultName: string, input: unknown): Profile {
+  const { file, ...args } = values.parse(classificationSchema, input);
+  const manifest = file === undefined ? undefined : readManifest(file, args.name ?? defaultName);
+  const name = args.name ?? (manifest?.metadata.name || defaultName);
+  const labels = new Map(Object.entries(manifest?.metadata.labels ?? {}));
+  const label = { key: LABEL_PREFIX + name, value: labels.get(name) || "matches" };
+  if (values.labelKey.safeParse(label.key).data !== label.key) {
+    const message = `${JSON.stringify(name)} cannot be written as a label: use at most 63 letters, digits and -_.`;
+    refuse({ file, field: "name", message });
+  }
+  label.value = values.parse(values.labelValue, label.value, { file, subject: `the label ${name}` });
+  return plain({
+    name,
+    label,
+    characteristics: manifest?.spec.hardwareCharacteristics ?? args.hardwareCharacteristics ?? {},
+  });
+}
+
+function describeFailure({ rule, wanted, found, verdict }: Check): string {
+  if (found === undefined) return `${rule} is ${wanted}, and the machine's is unknown`;
+  return `${rule} is ${wanted}, and the machine has ${found}${verdict === undefined ? ", which cannot decide it" : ""}`;
+}
+
+export function classify(profile: Profile, hardware: HardwareObject[]): ClassificationResult {
+  const matched: string[] = [];
+  const unevaluated: string[] = [];
+  const unmatched: Record<string, string> = {};
+  const errors: Record<string, string> = {};
+  let refusals = 0;
+  for (const machine of sortedByName(hardware, (one) => one.metadata.name)) {
+    const { name } = machine.metadata;
+    const details = detailsOf(machine);
+    if (details) {
+      const failed = checksOf(profile.characteristics, details).filter((check) => !check.verdict);
+      if (failed.length === 0) matched.push(name);
+      else unmatched[name] = failed.map(describeFailure).join("; ");
+      continue;
+    }
+    unevaluated.push(name);
+    const { error, refused } = inspectionOf(machine) ?? {};
+    if (error === undefined) unmatched[name] = "nothing is known of its hardware; give `details` or `inspect`";
+    else errors[name] = error;
+    if (error !== undefined && refused) refusals++;
+  }
+  const errorHosts = Object.keys(errors).length;
+  const status = matched.length > 0 ? "matched" : "unmatched";
+  return {
+    matched,
+    unmatched,
+    unevaluated,
+    errors,
+    matchedCount: matched.length,
+    unmatchedCount: hardware.length - matched.length - errorHosts,
+    errorHosts,
+    registrationErrorHosts: refusals,
+    introspectionErrorHosts: errorHosts - refusals,
+    provisioningErrorHosts: 0,
+    powerMgmtErrorHosts: 0,
+    provisionedRegistrationErrorHosts: 0,
+    preparationErrorHosts: 0,
+    detachErrorHosts: 0,
+    profileMatchStatus: hardware.length === 0 ? "No BareMetalHosts Found" : status,
+  };
+}
