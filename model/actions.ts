@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { WIPE_SCRIPT } from "./disk-shell";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
 
@@ -99,33 +100,6 @@ export const actionSchema = z
     }
   });
 export type ActionSpec = z.output<typeof actionSchema>;
-
-/** Every disk is checked before any is touched. Signatures sit at both ends of a disk and of each partition. */
-const WIPE_SCRIPT = `set -eu
-for disk in "$@"; do
-  [ -b "$disk" ] || [ -f "$disk" ] || { echo "no such disk: $disk" >&2; exit 1; }
-done
-zero() { head -c "$3" /dev/zero | dd of="$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc,fsync 2>/dev/null; }
-size_of() { if [ -b "$1" ]; then blockdev --getsize64 "$1"; else stat -Lc %s "$1"; fi; }
-ends() {
-  size=$(size_of "$1")
-  if [ "$size" -le 16777216 ]; then zero "$1" 0 "$size"; return; fi
-  zero "$1" 0 8388608
-  zero "$1" $((size - 8388608)) 8388608
-}
-for disk in "$@"; do
-  if [ "$ERASE" = all ]; then
-    size=$(size_of "$disk")
-    zero "$disk" 0 "$size"
-  else
-    name=$(basename "$(readlink -f "$disk")")
-    for partition in /sys/block/"$name"/"$name"*; do
-      if [ -b "$disk" ] && [ -e "$partition" ]; then ends "/dev/\${partition##*/}"; fi
-    done
-    ends "$disk"
-  fi
-  if [ -b "$disk" ]; then blockdev --rereadpt "$disk" || true; fi
-done`;
 
 /** With a registry, an image keeps only its last name and tag. */
 export function imageAt(image: string, registry?: string): string {

@@ -81,7 +81,8 @@ function checked(entry: Entry, problems: Problem[]): Machine | undefined {
     faults.push({ field: "disks", message: "is empty" });
   }
   const machine = collect(faults, {}, () => {
-    const parsed = values.parse(machineSchema, entry.args);
+    // Asking for our own messages takes zod off its fast path, so that is done only for a machine with faults.
+    const parsed = machineSchema.safeParse(entry.args).data ?? values.parse(machineSchema, entry.args);
     return parsed.rootDeviceHints || parsed.hardwareProfile ? withRootDevice(parsed, entry) : parsed;
   });
   for (const { field = "", message } of faults) {

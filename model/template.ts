@@ -1,6 +1,7 @@
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { actionSchema, buildActions, imageSchema, seconds } from "./actions";
+import { cloudImageActions, cloudImageSchema } from "./cloud-image";
 import { readText } from "./files";
 import { digest } from "./json";
 import { Problem, refuse, refuseAny } from "./problems";
@@ -8,7 +9,7 @@ import { outlineTemplate } from "./template-outline";
 import { templateText } from "./template-text";
 import * as values from "./values";
 
-const SOURCES = ["data", "file", "actions"] as const;
+const SOURCES = ["data", "file", "actions", "cloudImage"] as const;
 const MOST_BYTES = 512 * 1024;
 
 export const templateSchema = z
@@ -18,6 +19,7 @@ export const templateSchema = z
     data: z.string().optional(),
     file: z.string().optional(),
     actions: z.array(actionSchema).min(1, "needs at least one action").max(200).optional(),
+    cloudImage: cloudImageSchema.optional(),
     registry: imageSchema.optional(),
     timeout: seconds.optional(),
   })
@@ -55,7 +57,8 @@ export function compileTemplate(defaultName: string, input: unknown): CompiledTe
   const args = values.parse(templateSchema, input);
   const name = args.name ?? values.parse(values.objectName, defaultName, { field: "name" });
   const written = args.file === undefined ? args.data : readTemplateFile(args.file);
-  const data = written ?? templateText(name, buildActions(args.actions ?? [], args.registry), args.timeout);
+  const actions = args.cloudImage ? cloudImageActions(args.cloudImage, args.registry) : (args.actions ?? []);
+  const data = written ?? templateText(name, buildActions(actions, args.registry), args.timeout);
   const { file } = args;
   if (Buffer.byteLength(data) > MOST_BYTES) refuse({ file, message: "is longer than the limit of 512 KiB" });
   const { errors, warnings } = outlineTemplate(data);

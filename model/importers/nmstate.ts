@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { JsonObject } from "../json";
+import { Link, netplanText } from "../netplan";
 import * as values from "../values";
 import { yamlBoolean } from "./yaml-documents";
 
@@ -36,7 +37,7 @@ const link = z.object({
     })
     .optional(),
 });
-type Link = z.output<typeof link>;
+type NmLink = z.output<typeof link>;
 
 const route = z.object({
   destination: z.string(),
@@ -56,53 +57,29 @@ export const nmstateSchema = z.object({
 });
 type NmState = z.output<typeof nmstateSchema>;
 
-function addressesOf(config: Link["ipv4"]): string[] {
+function addressesOf(config: NmLink["ipv4"]): string[] {
   return config?.enabled ? config.address.map((address) => `${address.ip}/${address["prefix-length"]}`) : [];
 }
 
-const portsOf = ({ "link-aggregation": bond }: Link): string[] => bond?.port ?? bond?.slaves ?? [];
+const portsOf = ({ "link-aggregation": bond }: NmLink): string[] => bond?.port ?? bond?.slaves ?? [];
 
-function netplanLink(one: Link, state: NmState): JsonObject {
-  const { "link-aggregation": bond, "mac-address": macaddress } = one;
-  const addresses = [...addressesOf(one.ipv4), ...addressesOf(one.ipv6)];
-  const routes = state.routes?.config?.filter((each) => each["next-hop-interface"] === one.name) ?? [];
+function linkOf(one: NmLink, state: NmState): Link {
+  const { "link-aggregation": bond, vlan, ipv4, ipv6 } = one;
+  const routes = state.routes?.config?.filter((each) => each["next-hop-interface"] === one.name);
   const dns = state["dns-resolver"]?.config;
-  const dhcp4 = one.ipv4?.enabled && one.ipv4.dhcp;
   return {
-    ...(one.type === "ethernet" && macaddress ? { match: { macaddress }, "set-name": one.name } : { macaddress }),
+    name: one.name,
+    mac: one["mac-address"],
     mtu: one.mtu,
-    dhcp4,
-    dhcp6: one.ipv6?.enabled && one.ipv6.dhcp,
-    addresses: addresses.length > 0 ? addresses : undefined,
-    routes:
-      routes.length > 0
-        ? routes.map((r) => ({ to: r.destination, via: r["next-hop-address"], metric: r.metric }))
-        : undefined,
-    nameservers: dns && (dhcp4 || addresses.length > 0) ? { addresses: dns.server, search: dns.search } : undefined,
-    id: one.vlan?.id,
-    link: one.vlan?.["base-iface"],
-    interfaces: bond && portsOf(one),
-    parameters: bond && {
-      mode: bond.mode,
-      "mii-monitor-interval": bond.options.miimon,
-      "lacp-rate": bond.options.lacp_rate,
-      "transmit-hash-policy": bond.options.xmit_hash_policy,
-      primary: bond.options.primary,
-      "up-delay": bond.options.updelay,
-      "down-delay": bond.options.downdelay,
-    },
+    dhcp4: ipv4?.enabled && ipv4.dhcp,
+    dhcp6: ipv6?.enabled && ipv6.dhcp,
+    addresses: [...addressesOf(ipv4), ...addressesOf(ipv6)],
+    routes: routes?.map((each) => ({ to: each.destination, via: each["next-hop-address"], metric: each.metric })),
+    nameServers: dns?.server,
+    searchDomains: dns?.search,
+    vlan: vlan && { id: vlan.id, on: vlan["base-iface"] },
+    bond: bond && { ports: portsOf(one), options: { mode: bond.mode, ...bond.options } },
   };
-}
-
-function netplanOf(links: Link[], state: NmState): string {
-  const ofType = (type: Link["type"]): JsonObject =>
-    Object.fromEntries(links.filter((one) => one.type === type).map((one) => [one.name, netplanLink(one, state)]));
-  // NMState lets a bond or VLAN name a NIC that it does not declare.
-  const undeclared = links
-    .flatMap((one) => [...portsOf(one), one.vlan?.["base-iface"] ?? []].flat())
-    .filter((name) => !links.some((one) => one.name === name));
-  const ethernets = { ...Object.fromEntries(undeclared.map((name) => [name, {}])), ...ofType("ethernet") };
-  return JSON.stringify({ version: 2, ethernets, bonds: ofType("bond"), vlans: ofType("vlan") });
 }
 
 /** The boot interface with its static address, and `networkData` if there is more to say than that. */
@@ -126,6 +103,6 @@ export function networkArgs(bootMac: string | undefined, state: NmState | undefi
   return {
     interfaces: [{ mac: bootMac, ip, gateway: ip && way?.["next-hop-address"] }],
     nameServers: dns?.server,
-    networkData: saysMore ? netplanOf(links, state) : undefined,
+    networkData: saysMore ? netplanText(links.map((one) => linkOf(one, state))) : undefined,
   };
 }

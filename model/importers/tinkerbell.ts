@@ -2,6 +2,7 @@ import { isIP, isIPv4 } from "node:net";
 import { z } from "zod";
 import { isObject, JsonObject, plain } from "../json";
 import { ANNOTATIONS } from "../kubernetes";
+import { INTERFACE_NAME } from "../netplan";
 import * as values from "../values";
 import { Entry, FieldNames } from "./entry";
 import { Companions, jsonAnnotation, metadataOf, metadataSchema, usersAnnotations } from "./manifests";
@@ -111,7 +112,7 @@ function liftInterface(nic: Interface, machine: { arch?: string; uefi: boolean }
     mac: lift(dhcp, "mac", () => true),
     ...(length ? { ip: `${address}/${length}`, gateway: gateway || undefined } : {}),
     vlan: vlan && Number(vlan),
-    name: lift(dhcp, "iface_name", (name) => /^[\w.-]{1,15}$/.test(name)),
+    name: lift(dhcp, "iface_name", (name) => INTERFACE_NAME.test(name)),
     hostname: lift(dhcp, "hostname", isHostName),
     nameServers: lift(dhcp, "name_servers", areAddresses),
     timeServers: lift(dhcp, "time_servers", areAddresses),

@@ -1,0 +1,94 @@
+import { gzipSync } from "node:zlib";
+import { openStackLinks, openStackSchema } from "./cloud-init-openstack";
+import { bootInterfaceOf, hostnameOf, interfacesOf } from "./hardware";
+import { parseDocument, parseDocuments } from "./importers/yaml-documents";
+import { isObject } from "./json";
+import { annotationOf, HardwareInterface, HardwareObject } from "./kubernetes";
+import { INTERFACE_NAME, Link, netplanText, withPrefix } from "./netplan";
+import { collect, Problem, refuse, refuseAny } from "./problems";
+
+/** Linux allows 128 KiB for a variable, and Tinkerbell 256 KiB for a rendered template, which holds two such values. */
+const MOST_PACKED_KIB = 96;
+/** Each file has a slot of this size on the seed volume. */
+export const MOST_SEED_FILE_BYTES = 2 ** 20;
+
+/** Text as one word that means nothing to Go templates, YAML or a shell. */
+export function packed(text: string, field: string): string {
+  if (Buffer.byteLength(text) > MOST_SEED_FILE_BYTES) refuse({ field, message: "is longer than the limit of 1 MiB" });
+  const word = gzipSync(text, { level: 9 }).toString("base64");
+  if (word.length <= MOST_PACKED_KIB * 1024) return word;
+  const message = `is over the limit of ${MOST_PACKED_KIB} KiB once compressed and encoded; fetch large files at boot`;
+  refuse({ field, message });
+}
+
+/** Items of `public-keys`, which ends the meta-data so that a template can add its own. */
+export function sshKeyLines(keys: string[] = []): string {
+  return keys.map((key) => `  - ${JSON.stringify(key.trim())}\n`).join("");
+}
+
+/** A network config that cloud-init reads: the user's own, or the same network as their network_data.json. */
+export function networkConfigOf(networkData: string = ""): string {
+  if (!networkData.trim()) return "";
+  const [document] = parseDocuments("networkData", networkData);
+  if (document?.value.links) return netplanText(openStackLinks(parseDocument(openStackSchema, document)));
+  const config = document?.value.network ?? document?.value;
+  if (isObject(config) && (config.version === 1 || config.version === 2 || config.config === "disabled"))
+    return networkData;
+  const message = "must be cloud-init's network config (version 1 or 2) or OpenStack's network_data.json";
+  refuse({ field: "networkData", message });
+}
+
+function linksOf({ dhcp = {} }: HardwareInterface, index: number, boots: boolean): Link[] {
+  const address = withPrefix(dhcp.ip?.address ?? "", dhcp.ip?.netmask);
+  if (!dhcp.mac || (!dhcp.ip?.address && !boots)) return [];
+  const via = address && dhcp.ip?.gateway;
+  // With equal metrics, which gateway is used would be left to chance.
+  const route = { to: via?.includes(":") ? "::/0" : "0.0.0.0/0", via, metric: boots ? undefined : 200 + index };
+  const settings = {
+    dhcp4: !address,
+    addresses: address ? [address] : [],
+    routes: via ? [route] : [],
+    nameServers: dhcp.name_servers,
+  };
+  const nic = {
+    name: INTERFACE_NAME.test(dhcp.iface_name ?? "") ? String(dhcp.iface_name) : `nic${index}`,
+    mac: dhcp.mac,
+  };
+  const id = Number(dhcp.vlan_id ?? 0);
+  if (id === 0) return [{ ...nic, ...settings }];
+  if (!Number.isInteger(id)) {
+    refuse({
+      field: `spec.interfaces[${index}].dhcp.vlan_id`,
+      message: "names several VLANs; describe them in networkData",
+    });
+  }
+  return [nic, { name: `nic${index}.${id}`, vlan: { id, on: nic.name }, ...settings }];
+}
+
+function interfacesConfigOf(hardware: HardwareObject): string {
+  const boot = bootInterfaceOf(hardware);
+  return netplanText(interfacesOf(hardware).flatMap((nic, index) => linksOf(nic, index, nic === boot)));
+}
+
+function metaDataOf(hardware: HardwareObject): string {
+  const { namespace, name } = hardware.metadata;
+  const keys = sshKeyLines(hardware.spec?.metadata?.instance?.ssh_keys);
+  const [id, hostname] = [`${namespace}.${name}`, hostnameOf(hardware)].map((text) => JSON.stringify(text));
+  return `instance-id: ${id}\nlocal-hostname: ${hostname}\npublic-keys:\n${keys}`;
+}
+
+/** What a `cloudImage` template needs in `hardwareMap` for this machine. It refuses data that cannot be delivered. */
+export function cloudInitVariables(hardware: HardwareObject): Record<string, string> {
+  const problems: Problem[] = [];
+  const pack = (field: string, text: () => string): string =>
+    collect(problems, { subject: hardware.metadata.name }, () => packed(text(), field)) ?? "";
+  const networkData = annotationOf(hardware, "networkData")?.trim() && annotationOf(hardware, "networkData");
+  const variables = {
+    cloud_meta_data: pack("ssh_keys", () => metaDataOf(hardware)),
+    cloud_user_data: pack("userData", () => hardware.spec?.userData ?? ""),
+    cloud_network_data: pack("networkData", () => networkConfigOf(networkData)),
+    cloud_interfaces: pack("interfaces", () => (networkData ? "" : interfacesConfigOf(hardware))),
+  };
+  refuseAny(problems);
+  return variables;
+}
