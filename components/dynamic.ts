@@ -88,7 +88,9 @@ export class Scope {
   ): Dynamic<Outputs> {
     const outputs: Record<string, string> = options.outputs ?? {};
     const token = `pulumi-nodejs:dynamic/tinkerbell:${type}`;
-    const context = pulumi.createUrn(this.name, token, this.component).apply(async (urn) => {
+    // As an Output, the URN would make this child depend on all its siblings.
+    const ownUrn = new Promise<string>((resolve) => pulumi.createUrn(this.name, token, this.component).apply(resolve));
+    const context = ownUrn.then(async (urn) => {
       await Promise.all(this.compilations.map(whenSettled));
       await this.registry.settled();
       const context: Context = {

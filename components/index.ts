@@ -10,4 +10,5 @@ export { MachinePool } from "./machine-pool";
 export type { HooksArgs, MachinePoolArgs, OverrideArgs, RolloutArgs, SelectionArgs } from "./machine-pool";
 export type * from "./run-args";
 export * from "./template";
+export * from "./tinkerbell-upgrade";
 export * from "./workflow";
