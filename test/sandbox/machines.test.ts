@@ -5,7 +5,8 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Sandbox, startSandbox } from "../../sandbox";
-import { BMC, create, createTemplate, createWorkflow, eventually, reaches, register, runJob, story } from "./support";
+import { BMC, eventually } from "../support/sandbox";
+import { create, createTemplate, createWorkflow, reaches, register, runJob, story } from "./support";
 
 const ON = { powerAction: "on" };
 const bootFrom = (device: string) => ({ oneTimeBootDeviceAction: { device: [device], efiBoot: true } });
@@ -17,7 +18,7 @@ describe("the sandbox's machines", () => {
 
   before(async function () {
     this.timeout(900_000);
-    sandbox = await startSandbox({ machines: 10, actionTime: 0, tinkerbell: process.env.SANDBOX_TINKERBELL });
+    sandbox = await startSandbox({ machines: 9, actionTime: 0, tinkerbell: process.env.TINKERBELL_BINARY });
     await createTemplate(sandbox);
   });
   after(() => sandbox?.stop());
@@ -88,9 +89,9 @@ describe("the sandbox's machines", () => {
       await createWorkflow(sandbox, name);
     }
     await reaches(sandbox, "node-4", "FAILED");
-    await eventually(() => story(sandbox, "node-5").includes("action-start image"));
+    await eventually(() => story(sandbox, "node-5").includes("action-start image"), "the first action");
     await sandbox.press("node-5");
-    await eventually(() => story(sandbox, "node-5").length === 7);
+    await eventually(() => story(sandbox, "node-5").length === 7, "the first action again");
     await sandbox.fault("node-5", "none");
     await reaches(sandbox, "node-5", "SUCCESS");
 
@@ -150,7 +151,7 @@ describe("the sandbox's machines", () => {
     const tasks = async () => (await sandbox.api("GET", `${BMC}/tasks`)).items.length;
     assert.ok((await tasks()) > 0);
     await sandbox.api("DELETE", `${BMC}/jobs`);
-    await eventually(async () => (await tasks()) === 0);
+    await eventually(async () => (await tasks()) === 0, "the Tasks to go");
   });
 
   it("carry on after the servers restart", async () => {

@@ -1,18 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Sandbox } from "../../sandbox";
-
-export const TINK = "/apis/tinkerbell.org/v1alpha1/namespaces/tink-system";
-export const BMC = "/apis/bmc.tinkerbell.org/v1alpha1/namespaces/tink-system";
-
-export async function eventually<T>(read: () => T | Promise<T>): Promise<NonNullable<T>> {
-  const deadline = Date.now() + 30_000;
-  while (Date.now() < deadline) {
-    const value = await read();
-    if (value) return value;
-    await sleep(25);
-  }
-  throw new Error(`Never came true: ${read}`);
-}
+import { BMC, eventually, TINK } from "../support/sandbox";
 
 export function create(sandbox: Sandbox, path: string, kind: string, name: string, spec: object) {
   const apiVersion = path.split("/").slice(2, 4).join("/");
@@ -48,7 +35,7 @@ export async function runJob(sandbox: Sandbox, machine: string, tasks: object[])
   return eventually(async () => {
     const { status } = await sandbox.api("GET", `${BMC}/jobs/${name}`);
     return status?.conditions?.find((each: any) => each.type !== "Running" && each.status === "True")?.type;
-  });
+  }, `${name} to end`);
 }
 
 export function createTemplate(sandbox: Sandbox) {
@@ -68,8 +55,9 @@ export function createWorkflow(sandbox: Sandbox, machine: string) {
 }
 
 export function reaches(sandbox: Sandbox, workflow: string, state: string) {
-  return eventually(async () =>
-    (await sandbox.api("GET", `${TINK}/workflows/${workflow}`)).status?.state?.endsWith(state),
+  return eventually(
+    async () => (await sandbox.api("GET", `${TINK}/workflows/${workflow}`)).status?.state?.endsWith(state),
+    `${workflow} to reach ${state}`,
   );
 }
 
