@@ -4,6 +4,8 @@ import { objects } from "./objects";
 import { guarded } from "./resource";
 import { rollout } from "./rollout";
 import { Session } from "./session";
+import { upgradeSurvey } from "./upgrade";
+import { upgradeGate } from "./upgrade-gates";
 import { verdict } from "./verdict";
 
 // Users' state loads this module and reads these names for ever: see stub.ts.
@@ -15,3 +17,7 @@ export const Objects = guarded(session, objects(session));
 export const Lease = guarded(session, lease(session));
 export const Rollout = guarded(session, rollout(session));
 export const Verdict = guarded(session, verdict(session));
+export const UpgradeSurvey = guarded(session, upgradeSurvey(session));
+export const CrdsServed = guarded(session, upgradeGate(session, "CrdsServed"));
+export const RightsGranted = guarded(session, upgradeGate(session, "RightsGranted"));
+export const ImagesRunning = guarded(session, upgradeGate(session, "ImagesRunning"));

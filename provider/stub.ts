@@ -2,7 +2,18 @@ import type { Chooser } from "../model/members";
 import type { Owner } from "../model/owner";
 
 /** All that the program process knows of the provider. Type names and inputs are stored in users' state. */
-export type ResourceType = "Objects" | "Lease" | "Rollout" | "Verdict" | "Power" | "Labels" | "Pki" | "Nodes";
+export type ResourceType =
+  | "Objects"
+  | "Lease"
+  | "Rollout"
+  | "Verdict"
+  | "Power"
+  | "Labels"
+  | "Pki"
+  | "Nodes"
+  | "UpgradeSurvey"
+  | UpgradeGateType;
+export type UpgradeGateType = "CrdsServed" | "RightsGranted" | "ImagesRunning";
 
 /** The code that Pulumi stores with each resource: it only loads the installed package. */
 export function stubFor(type: ResourceType): string {
@@ -77,4 +88,11 @@ export interface VerdictInputs {
   owner: Owner;
   context?: string;
   failure: string;
+}
+
+export interface UpgradeInputs extends CommonInputs {
+  /** JSON of `Target`. */
+  target: string;
+  /** JSON of `UpgradePlan`. The survey's `check` supplies its own. */
+  plan: string;
 }

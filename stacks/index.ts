@@ -12,6 +12,8 @@ export function declareStack(): JsonObject {
   const outputs: JsonObject = {};
   const keys = ["namespace"];
   const declared = new Map<string, Record<string, pulumi.Resource>>();
+  /** Everything else waits for it, and so sees the new generation. */
+  let upgrade: tink.TinkerbellUpgrade | undefined;
   registry().holdsVerdictsForAll = true;
 
   /** Hardware, Templates and `after` go by name anywhere. These two must be components. */
@@ -31,7 +33,7 @@ export function declareStack(): JsonObject {
     if (!isObject(entry)) complain(field, "must be a map of arguments");
     const { protect, ...args } = isObject(entry) ? entry : {};
     if (protect !== undefined && typeof protect !== "boolean") complain(`${field}.protect`, "must be true or false");
-    return new type(name, withReferences(args, field) as A, { protect: protect === true });
+    return new type(name, withReferences(args, field) as A, { protect: protect === true, dependsOn: upgrade });
   }
 
   const pick = <R>(component: R, fields: readonly (keyof R & string)[]): JsonObject =>
@@ -49,6 +51,12 @@ export function declareStack(): JsonObject {
     if (entries) outputs[key] = mapValues(components, (component) => pick(component, fields));
   }
 
+  keys.push("upgrade");
+  const upgradeArgs = section("upgrade");
+  if (upgradeArgs) {
+    upgrade = build(tink.TinkerbellUpgrade, "tink", upgradeArgs, "upgrade");
+    outputs.upgrade = pick(upgrade, ["version", "images", "serviceAccount"]);
+  }
   many("hardware", tink.Hardware, ["name", "namespace"]);
   many("inventories", tink.Inventory, ["names"]);
   many("templates", tink.Template, ["name", "namespace"]);
