@@ -15,11 +15,19 @@ const STACKS: Record<string, SandboxOptions> = {
 };
 const WANTS_HARDWARE = /^# sandbox: hardware\s*$/m;
 
+const INTERRUPTED = 128 + constants.signals.SIGINT;
+const interruption = new AbortController();
+
 /** Runs a command in the user's sight, and returns its exit status. */
 async function show(command: string[], options: ChildOptions): Promise<number> {
+  if (interruption.signal.aborted) return INTERRUPTED;
   console.log(`\n$ ${command.join(" ")}`);
-  const [status] = await once(spawnTethered(command, "inherit", options), "exit");
-  return status ?? 1;
+  const child = spawnTethered(command, "inherit", options);
+  // A killed Pulumi leaves its plugins running. At a second interrupt it ends them, and waits for nothing else.
+  const relay = setInterval(() => interruption.signal.aborted && child.kill("SIGINT"), 250);
+  const [status] = await once(child, "exit");
+  clearInterval(relay);
+  return interruption.signal.aborted ? INTERRUPTED : (status ?? 1);
 }
 
 /** Creates the stack from a stand-in for the project, because Pulumi writes to the config file that it finds. */
@@ -53,10 +61,11 @@ async function main([stack = "sandbox", ...extra]: string[]): Promise<number> {
   if (extra.length > 0) throw new Error("Usage: npm start [-- STACK]");
   if (!existsSync(source)) throw new Error(`There is no stack "${stack}": ${source} does not exist`);
 
+  // Until the sandbox is up there is nothing to wait for: its processes end with this one.
+  let onSignal = (): void => process.exit(INTERRUPTED);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => onSignal());
   const sandbox = await startSandbox({ ...STACKS[stack], log: console.log });
-  for (const signal of ["SIGINT", "SIGTERM"] as const) {
-    process.once(signal, () => void sandbox.stop().finally(() => process.exit(128 + constants.signals[signal])));
-  }
+  onSignal = () => interruption.abort();
   try {
     const env = { ...process.env, ...sandbox.env };
     const standIn = { cwd: join(sandbox.dir, "project"), env };

@@ -46,12 +46,14 @@ export class Folder {
     writeFileSync(marker, String(process.pid));
     for (const entry of ENTRIES) rmSync(this.path(entry), { recursive: true, force: true });
     for (const entry of FOLDERS) mkdirSync(this.path(entry), { mode: 0o700 });
+    process.once("exit", this.release);
   }
 
-  release(): void {
-    rmSync(this.isTemporary ? this.dir : this.path("etcd"), { recursive: true, force: true });
+  readonly release = (): void => {
+    process.off("exit", this.release);
+    rmSync(this.isTemporary ? this.dir : this.path("etcd"), { recursive: true, force: true, maxRetries: 3 });
     if (existsSync(this.dir)) writeFileSync(join(this.dir, MARKER), "");
-  }
+  };
 }
 
 export function writePrivate(path: string, contents: string): string {

@@ -5,7 +5,7 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Sandbox, startSandbox } from "../../sandbox";
-import { BMC, eventually } from "../support/sandbox";
+import { BMC, eventually, TINK } from "../support/sandbox";
 import { create, createTemplate, createWorkflow, reaches, register, runJob, story } from "./support";
 
 const ON = { powerAction: "on" };
@@ -58,6 +58,13 @@ describe("the sandbox's machines", () => {
       sandbox.events(),
     );
     assert.ok((await sandbox.apiRequests()) > 10);
+  });
+
+  it("tell the monorepo what they are made of", async function () {
+    if (!process.env.TINKERBELL_BINARY) this.skip();
+    const { metadata } = await sandbox.api("GET", `${TINK}/hardware/node-1`);
+    const { cpu, memory, blockDevices } = JSON.parse(metadata.annotations["tinkerbell.org/agent-attributes"]);
+    assert.deepEqual([cpu.totalThreads, memory.total, blockDevices[0].size], [32, "64GB", "448GB"]);
   });
 
   it("boot their disk when netboot is closed", async () => {
