@@ -34,7 +34,7 @@ export class Scope {
     readonly component: pulumi.Resource,
     kind: ComponentKind,
     readonly name: string,
-    private readonly options: pulumi.ComponentResourceOptions = {},
+    readonly options: pulumi.ComponentResourceOptions = {},
   ) {
     this.owner = ownerOf(pulumi.getProject(), pulumi.getStack(), kind, name);
     this.connection = connectionOf(component);
@@ -60,6 +60,17 @@ export class Scope {
     }
   }
 
+  /** No message may contain these. */
+  keepSecret(texts: string[]): void {
+    for (const text of texts) this.secrets.push(text);
+  }
+
+  /** For a child whose arguments its parent has compiled. */
+  shareArgumentsOf(parent: Scope, compiled: Boxed<unknown>): void {
+    this.referenced.push(...parent.referenced);
+    this.compilations.push(compiled.apply((get) => (this.keepSecret(parent.secrets), get)));
+  }
+
   /** Resolves `args` and checks them with `check`. Faults wait until all components are checked, and are shown together. */
   compile<T>(args: object, check: (resolved: Resolved) => T): Boxed<T> {
     const standIn = (resource: pulumi.Resource): unknown => {
@@ -68,7 +79,7 @@ export class Scope {
       return other?.reference ?? null;
     };
     const compiled = resolveInputs(args, standIn).apply(async (resolved) => {
-      for (const secret of resolved().secrets) this.secrets.push(secret);
+      this.keepSecret(resolved().secrets);
       const problems: Problem[] = [];
       const result = collect(problems, {}, () => check(resolved()));
       if (problems.length === 0) return () => result as T;

@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { withFencing } from "../model/cluster/fencing";
 import { assembleInventory } from "../model/inventory";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
@@ -30,8 +31,14 @@ export class Inventory extends pulumi.ComponentResource {
   constructor(name: string, args: InventoryArgs, opts?: pulumi.ComponentResourceOptions) {
     super("tinkerbell:index:Inventory", name, {}, opts);
     const scope = new Scope(this, "Inventory", name, opts);
-    const compiled = scope.compile(args, (resolved) => {
-      const machines = assembleInventory(resolved.value, defaultNamespace());
+    const fencing: unknown[] = (scope.registration.fencing = []);
+    const fromClusters = new Promise((resolve) => setImmediate(resolve)).then(() => {
+      scope.registration.fencing = undefined;
+      return pulumi.unsecret(pulumi.output(fencing));
+    });
+    const compiled = scope.compile({ ...args, fromClusters }, (resolved) => {
+      const { fromClusters: credentials, ...own } = resolved.value;
+      const machines = assembleInventory(withFencing(own, (credentials as unknown[]).flat()), defaultNamespace());
       return {
         ...splitMachines(machines, resolved),
         namespaces: new Set(Object.values(machines).map((machine) => machine.namespace)),
@@ -39,6 +46,7 @@ export class Inventory extends pulumi.ComponentResource {
     });
     const objects = declareObjects(scope, "machines", compiled);
     scope.registration.reference = scope.owner;
+    scope.registration.namespaces = compiled.apply((get) => [...get().namespaces]);
     scope.registration.namespace = compiled.apply((get) =>
       get().namespaces.size === 1 ? [...get().namespaces][0] : undefined,
     );

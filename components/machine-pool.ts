@@ -4,6 +4,7 @@ import { Report, resultOf, RunResult } from "../model/report";
 import { poolSchema, rolloutSpecOf } from "../model/rollout-spec";
 import { parse } from "../model/values";
 import { Scope } from "./dynamic";
+import { HardwareClassification } from "./hardware-classification";
 import { Boxed } from "./inputs";
 import { Inventory } from "./inventory";
 import { declareRollout, namespaceFor, Results } from "./rollout";
@@ -16,7 +17,7 @@ export interface SelectionArgs {
   /** Labels that a member must have. @default every machine of the inventory */
   selector?: Input<Record<string, Input<string>>>;
   /** A HardwareClassification that new members must match. @default none */
-  classification?: pulumi.Resource;
+  classification?: HardwareClassification;
   /** @default all that match */
   replicas?: Input<number>;
   /** Names, in place of `selector` and `replicas`. */

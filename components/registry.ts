@@ -25,6 +25,10 @@ export interface Registration {
   /** What stands for it in another component's arguments. */
   reference: pulumi.Input<string>;
   namespace?: pulumi.Input<string | undefined>;
+  /** An Inventory's. */
+  namespaces?: pulumi.Output<string[]>;
+  /** An Inventory's: lists of credentials that Clusters give its machines as BMCs, until it is too late for that. */
+  fencing?: unknown[];
   /** The objects that it declares, once its arguments are known. */
   objects?: { kind: "Hardware" | "Template"; names?: Set<string>; resource: pulumi.Resource };
   rollout?: {

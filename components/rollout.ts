@@ -19,8 +19,11 @@ export interface RolloutOptions {
   after?: unknown;
   /** JSON of what a Cluster's pool adds. */
   node?: pulumi.Input<string>;
+  pki?: pulumi.Input<string>;
   /** The rollouts that must succeed first, besides those in `after`. */
   follows?: Registration[];
+  /** Declares what comes between the Rollout and its Verdict, and gives its failure, if any. */
+  followedBy?: (results: Boxed<Results>) => pulumi.Output<string | undefined>;
 }
 
 export type CompiledRollout = RolloutSpec & Pick<Resolved, "secretPaths">;
@@ -144,6 +147,7 @@ export function declareRollout(
       selection,
       lease: lease.id,
       node: options.node,
+      pki: options.pki,
       blockedBy: blockedBy.apply((names) => names.filter(Boolean).join(", ")),
     },
     {
@@ -163,7 +167,9 @@ export function declareRollout(
     };
     return () => parsed;
   });
-  const failure = results.apply((get) => failureOf(get(), known?.settings.paused !== undefined));
+  const failure = pulumi
+    .all([results, options.followedBy?.(results)])
+    .apply(([get, later]) => failureOf(get(), known?.settings.paused !== undefined) || (later ?? ""));
   const state: NonNullable<Registration["rollout"]> = { begun: false, resource, failure };
   scope.registration.rollout = state;
   lease.urn.apply(() => (state.begun = true));

@@ -1,10 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
+import { isObject } from "../model/json";
 import { describeProblem } from "../model/problems";
 import { compileTemplate } from "../model/template";
 import { Action } from "./actions";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
 import { after, declareObjects, Split } from "./objects";
+import { CloudImageArgs } from "./templates";
 
 /** Give exactly one of `data`, `file`, `actions` and `cloudImage`. */
 export interface TemplateArgs {
@@ -18,6 +20,8 @@ export interface TemplateArgs {
   file?: pulumi.Input<string>;
   /** From `tink.actions`. */
   actions?: pulumi.Input<pulumi.Input<Action>[]>;
+  /** From `tink.templates.cloudImage`. */
+  cloudImage?: pulumi.Input<CloudImageArgs>;
   /** Where the built actions' images are mirrored. @default their own registries */
   registry?: pulumi.Input<string>;
   /** The `global_timeout` of built actions. @default the sum of theirs, and five minutes */
@@ -36,8 +40,10 @@ export class Template extends pulumi.ComponentResource {
       const { name: objectName, namespace = defaultNamespace(), data, source, warnings } = compileTemplate(name, value);
       for (const warning of warnings) void pulumi.log.warn(describeProblem(warning), this);
       // The digest of a secret would let it be guessed.
+      const hasUserData =
+        isObject(value.cloudImage) && Boolean(value.cloudImage.userData ?? value.cloudImage.networkData);
       const [shown, hidden] =
-        secretPaths.length > 0 ? [{ secret: true }, { data, source }] : [{ data, source }, undefined];
+        secretPaths.length > 0 || hasUserData ? [{ secret: true }, { data, source }] : [{ data, source }, undefined];
       return { items: { [objectName]: { namespace, ...shown } }, secrets: { [objectName]: hidden }, allSecret: false };
     });
     const objects = declareObjects(scope, "templates", split);

@@ -93,9 +93,12 @@ export function assign(
     goal: {
       revision: settings.revision,
       memberRevision: override?.revision,
+      clusterRevision: settings.clusterRevision,
       macs: macsOf(hardware),
       ...digestsOf(template, inputs, hardwareMapIsSecret, key),
       poolDigest: pools.digest,
+      image: settings.image,
+      node: settings.node,
     },
   };
 }

@@ -18,6 +18,10 @@ if [ -b "$DEST_DISK" ]; then
 fi
 size=$(size_of "$DEST_DISK")
 is_qcow2() { [ "$(hex_at "$1" 0 4)" = 514649fb ]; }
+write_head() {
+  write_at "$DEST_DISK" 0 <"$head"
+  reread "$DEST_DISK" || { sleep 2; reread "$DEST_DISK"; } || fail "$DEST_DISK is in use, so its new partitions cannot be read"
+}
 need_table() { [ "$(hex_at "$1" 510 2)" = 55aa ] || fail "the image is not of a whole disk: it has no partition table"; }
 `;
 
@@ -161,15 +165,14 @@ ${files.map(({ name, sizeAt, contentsAt }) => `add_file ${name} ${sizeAt} ${cont
 make_bootable() {
   if [ "$(hex_at "$head" 512 8)" = 4546492050415254 ]; then add_gpt_partition; else add_mbr_partition; fi
   write_at "$DEST_DISK" $((start * 512)) <"$seed"
-  write_at "$DEST_DISK" 0 <"$head"
-  reread "$DEST_DISK" || { sleep 2; reread "$DEST_DISK"; } || fail "$DEST_DISK is in use, so its new partitions cannot be read"
+  write_head
 }
 `;
 }
 
 /** A raw image goes straight to the disk, which is untouched until the image's first MiB has arrived and looks right. */
-export function streamScript(): string {
-  return String.raw`${COMMON}${DOWNLOAD}${seeding()}
+export function streamScript(seeded: boolean = true): string {
+  return String.raw`${COMMON}${DOWNLOAD}${seeded ? seeding() : "make_bootable() { write_head; }"}
 # A function that is left of || runs without set -e.
 write_body() {
   dd of="$head" bs=$MIB count=1 iflag=fullblock status=none || return 1

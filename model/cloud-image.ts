@@ -142,3 +142,13 @@ export function cloudImageActions(options: CloudImage, registry?: string): Actio
       ];
   return [...options.before, ...install, ...options.after];
 }
+
+/** The arguments of one action that verifies a raw image and writes it as it is. */
+export function verifiedImageAction(url: string, checksum: string, registry?: string): object {
+  const environment = {
+    DEST_DISK: diskText(0),
+    ...downloadEnvironment(values.parse(cloudImageSchema, { url, checksum })),
+  };
+  const command = ["sh", "-c", streamScript(false)];
+  return { container: { name: "write-image", image: TOOLS_IMAGE, registry, timeout: "30m", command, environment } };
+}

@@ -1,7 +1,7 @@
 import { WorkflowView } from "./generations";
 import { describeOwner, nameOf, Owner, sameStack } from "./owner";
 import { someNames } from "./problems";
-import { Entry, entryOf, Goal, MachineRecord, othersOf, Run } from "./record";
+import { Entry, entryOf, Goal, MachineRecord, othersOf, REVISIONS, Run } from "./record";
 import { Timeouts } from "./rollout-spec";
 
 /** Everything that decides whether one machine runs. */
@@ -14,6 +14,7 @@ export interface Situation {
   timeouts: Timeouts;
   goal: Goal;
   adopt: boolean;
+  external?: true;
   overwrite: boolean;
   after: string[];
   rerunOnChange: boolean;
@@ -56,8 +57,9 @@ export function sharesMac(recorded: Goal | undefined, macs: string[]): boolean {
 }
 
 function newRevision(goal: Goal, recorded: Goal | undefined): string | undefined {
-  const key = (["revision", "memberRevision"] as const).find((k) => goal[k] !== undefined && goal[k] !== recorded?.[k]);
-  return key && `${key === "revision" ? "`revision`" : "its own `revision`"} is new`;
+  const key = REVISIONS.find((k) => goal[k] !== undefined && goal[k] !== recorded?.[k]);
+  const member = goal.memberRevision?.startsWith("image:") ? "its image URL" : "its own `revision`";
+  return key && `${key === "memberRevision" ? member : "`revision`"} is new`;
 }
 
 function isOutdated(goal: Goal, recorded: Goal | undefined): boolean {
@@ -114,6 +116,11 @@ function decideForNewcomer(situation: Situation): Decision {
 /** Rows 3 to 11, for an entry that already reflects any unfinished run. */
 function decideAtRest(situation: Situation, entry: Entry | undefined, stuck: boolean): Decision {
   const { goal } = situation;
+  if (situation.external ?? entry?.external) {
+    return situation.external === entry?.external && entry?.success
+      ? { row: 6, action: "keep", outdated: false }
+      : { row: 4, action: "adopt" };
+  }
   const revision = entry?.goal && newRevision(goal, entry.goal);
   const adopts = situation.adopt && !entry?.inAdopt;
   if (entry?.displacedBy && !adopts && !(situation.overwrite && (revision || !entry.goal))) {

@@ -7,6 +7,8 @@ export interface BmcFault {
   refusedPassword: boolean;
   /** Whether an earlier Task of the Job had already acted on the machine. */
   touched: boolean;
+  /** The index of a soft power-off that was sent: over Redfish, Rufio reports each one as a failure. */
+  softOffAt?: number;
 }
 
 const REFUSED =
@@ -40,7 +42,12 @@ export function diagnoseJob(job: JobObject, task: JobObject | undefined, bmc: Bm
   const index = failedTaskIndex(job);
   const failure = holds(task?.status?.conditions, "Failed") ?? holds(job.status?.conditions, "Failed");
   const line = usefulBmcLine(failure?.message ?? "", bmc);
-  const step = describeBmcAction((job.spec?.tasks as BmcAction[] | undefined)?.[index]);
+  const action = (job.spec?.tasks as BmcAction[] | undefined)?.[index];
+  const step = describeBmcAction(action);
+  const softOffAt =
+    action?.powerAction === "soft" && /provider: \w+, failed to set power state/.test(failure?.message ?? "")
+      ? index
+      : undefined;
   const refusedPassword = refusesPassword(line);
   const message = refusedPassword
     ? `the BMC refused the password (${step}): ${line}. Correct bmc.username and bmc.password; it was not tried again, ` +
@@ -48,7 +55,7 @@ export function diagnoseJob(job: JobObject, task: JobObject | undefined, bmc: Bm
     : UNREACHABLE.test(line)
       ? `the BMC cannot be reached (${step}): ${line}. Check bmc.address, and that the BMC is up and Rufio can reach it`
       : `the BMC could not ${step}: ${line}. Look at the BMC's own log`;
-  return { message, refusedPassword, touched: index > 0 };
+  return { message, refusedPassword, touched: index > 0 || softOffAt !== undefined, softOffAt };
 }
 
 const YAML_REASON = /yaml: (unmarshal errors:\s+)?line \d+: [^\n,]*/g;

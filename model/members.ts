@@ -93,8 +93,11 @@ function standingOf(
   const rank = selection.adopt.includes(name) ? RANK.adopt : RANK.free;
   const others = othersOf(record, owner);
   const [former] = others.find(([other]) => sameStack(owner, other) && !field.isDeclared(other)) ?? [];
+  // Another stack's claim yields only to a machine that is named twice over.
   const [claimant] =
-    others.find(([other, { claim }]) => claim && other !== former && (sameStack(owner, other) || !insists)) ?? [];
+    others.find(
+      ([other, { claim }]) => claim && other !== former && (sameStack(owner, other) || !(insists && selection.members)),
+    ) ?? [];
   const holder = claimant ?? reserved.get(name);
   if (holder) return { hardware, rank, taken: `taken by ${describeOwner(holder)}` };
   if (former) {
@@ -198,8 +201,7 @@ const isNamed = ({ members, addresses }: Selection): boolean => (members ?? addr
 
 /** Those that name their machines choose first, then those that count them, then those that take all. */
 function turnOf({ owner, selection }: Chooser): string {
-  const role = /\/ControlPlane\//.test(owner) ? 0 : 1;
-  return `${isNamed(selection) ? 0 : selection.replicas === undefined ? 2 : 1}${role}${owner}`;
+  return `${isNamed(selection) ? 0 : selection.replicas === undefined ? 2 : 1}${selection.picksFirst ? 0 : 1}${owner}`;
 }
 
 /**

@@ -5,10 +5,11 @@ import { Condition, Outcome, timestamp } from "./outcome";
 import { Owner, sameStack } from "./owner";
 import { refuse } from "./problems";
 
+/** Recorded apart, so that removing one does not make another look new. */
+export const REVISIONS = ["revision", "memberRevision", "clusterRevision"] as const;
+
 /** What a run was asked to put on a machine. */
-export interface Goal {
-  revision?: string;
-  memberRevision?: string;
+export interface Goal extends Partial<Record<(typeof REVISIONS)[number], string>> {
   macs: string[];
   /** `<which parts are secret>:<digest>` of the template and the user's inputs, less those parts. */
   digest?: string;
@@ -16,6 +17,10 @@ export interface Goal {
   secretDigest?: string;
   /** With a member's own template or inputs: the digest of the pool's. */
   poolDigest?: string;
+  /** A host's image, for its outputs. */
+  image?: { url: string; checksum: string };
+  /** A cluster's node: the fingerprint of the CA that it trusts, and whether it holds the CA's key and runs etcd. */
+  node?: { ca: string; controls: boolean };
 }
 
 /** One resource's part of the record. */
@@ -34,6 +39,8 @@ export interface Entry {
   workflow?: string;
   /** It was named in `adopt` at the last `up`, so naming it is no longer news. */
   inAdopt?: true;
+  /** Someone else installs it. We neither run on it nor release it, and take it as installed when that ends. */
+  external?: true;
   displacedBy?: Owner;
   inheritedFrom?: Owner;
   /** Kept until the Pulumi state has forgotten the machine, which would otherwise bring its success back. */
@@ -146,13 +153,13 @@ function displacingOthers(record: MachineRecord, owner: Owner): MachineRecord {
 
 /** A revision that is removed stays recorded, so that putting it back runs nothing. */
 function remembering(goal: Goal, earlier: Goal | undefined): Goal {
-  const { revision = earlier?.revision, memberRevision = earlier?.memberRevision } = goal;
-  return { ...goal, revision, memberRevision };
+  return { ...goal, ...Object.fromEntries(REVISIONS.map((key) => [key, goal[key] ?? earlier?.[key]])) };
 }
 
-export function adopted(record: MachineRecord, owner: Owner, entry: Entry, goal: Goal): MachineRecord {
-  return withEntry(displacingOthers(record, owner), owner, {
+export function adopted(record: MachineRecord, owner: Owner, entry: Entry, goal: Goal, external?: true): MachineRecord {
+  return withEntry(external || entry.external ? record : displacingOthers(record, owner), owner, {
     ...entry,
+    external,
     goal: remembering(goal, entry.goal),
     success: { time: timestamp(), adopted: true },
     served: true,

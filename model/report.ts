@@ -13,6 +13,8 @@ export interface Report {
   /** It is no longer a member, and could not be released. */
   leaving?: true;
   error?: string;
+  /** In a Cluster. */
+  node?: { hostname: string; address?: string };
 }
 
 /** How one machine's run went. */

@@ -119,6 +119,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     goal: assignment.goal,
     adopt: selection.adopt.includes(name),
     overwrite: selection.overwrite.includes(name),
+    external: settings.external,
     after: selection.after,
     rerunOnChange: settings.rerunOnChange,
     foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout),
@@ -149,6 +150,7 @@ export function releaseActsOn(
   return (
     entry?.goal !== undefined &&
     !entry.displacedBy &&
+    !entry.external &&
     sharesMac(entry.goal, macsOf(hardware)) &&
     !othersOf(record, owner).some(needed)
   );

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Boot, bootOf, bootOptionsSchema } from "./boot";
 import { Owner } from "./owner";
+import { Goal } from "./record";
 import * as values from "./values";
 
 export const MOST_MACHINES = 20_000;
@@ -92,6 +93,8 @@ export interface Selection extends z.output<typeof selectionFields> {
   /** Members by address, in place of `members`. */
   addresses?: string[];
   arch?: string;
+  /** A control plane gets its machines before other pools do. */
+  picksFirst?: true;
   /** A pool: its members are claimed, and it touches only Hardware that the stack made. */
   claims: boolean;
   adopt: string[];
@@ -114,6 +117,13 @@ export interface Settings
   hardwareMapIsSecret?: boolean;
   /** Why no run may begin for now, which is no failure. */
   paused?: string;
+  /** A host that someone else installs. */
+  external?: true;
+  clusterRevision?: string;
+  image?: Goal["image"];
+  node?: Goal["node"];
+  /** One machine changes at a time, whatever the change. */
+  serial?: true;
 }
 
 export interface RolloutSpec {

@@ -35,7 +35,7 @@ function wwnPath({ wwn, wwnWithExtension, wwnVendorExtension = "" }: Disk): stri
   return /^([235][0-9a-f]{15}|6[0-9a-f]{31})$/.test(bareWwn(id)) ? `/dev/disk/by-id/wwn-0x${bareWwn(id)}` : undefined;
 }
 
-function namesOf(disk: Disk): string[] {
+export function namesOf(disk: Disk): string[] {
   return [disk.name ?? [], disk.alternateNames ?? []].flat().filter(Boolean);
 }
 

@@ -6,7 +6,9 @@ import { Owner } from "../model/owner";
 import { bmcProblems } from "../model/preflight";
 import { describeDuration } from "../model/values";
 import { Workplace } from "./hold";
+import { probe } from "./probe";
 import { allDone } from "./resource";
+import { randomId } from "./session";
 
 export interface JobFault extends BmcFault {
   /** Whether another try could help. */
@@ -19,6 +21,9 @@ export const MOST_ATTEMPTS = 4;
 const TURN_MS = 20_000;
 const RUFIO_SILENCE_MS = 30_000;
 const REMOVAL_MS = 15_000;
+/** No object shows a shutdown's progress, so the BMC is asked, as often as Rufio itself would. */
+const SHUTDOWN_POLL_MS = 3000;
+const SHUTDOWN_MS = 180_000;
 
 export const hasEnded = (job: JobObject | undefined): boolean =>
   Boolean(holds(job?.status?.conditions, "Completed") ?? holds(job?.status?.conditions, "Failed"));
@@ -45,6 +50,14 @@ export async function faultOf({ site, world }: Workplace, hardware: HardwareObje
   const task = await site.cluster.read("Task", namespace, `${name}-task-${failedTaskIndex(job)}`);
   const fault = diagnoseJob(job, task, world.get("Machine", namespace, hardware.spec?.bmcRef?.name ?? ""));
   return { ...fault, passing: !fault.refusedPassword };
+}
+
+async function untilOff(place: Workplace, hardware: HardwareObject, deadline: number): Promise<boolean> {
+  while ((await probe(place, hardware)).poweredOn !== false) {
+    if (Date.now() + SHUTDOWN_POLL_MS > deadline) return false;
+    await sleep(SHUTDOWN_POLL_MS);
+  }
+  return true;
 }
 
 /** Creates the Job unless it exists, and waits for its end. Returns what went wrong, if anything did. */
@@ -96,7 +109,17 @@ export async function runJob(
   await cluster.until(ref, (job) => !job || hasEnded(job), deadline);
   const job = cluster.get(...ref);
   if (!job) return fault(`BMC Job ${name} was deleted before it ended`, { touched: true });
-  if (holds(job.status?.conditions, "Failed")) return faultOf(place, hardware, job);
+  if (holds(job.status?.conditions, "Failed")) {
+    const failure = await faultOf(place, hardware, job);
+    if (failure.softOffAt === undefined) return failure;
+    const rest = actions.slice(failure.softOffAt + 1);
+    // The rest may have switched it on again before an earlier process was killed.
+    if (!cluster.get("Job", namespace, `${name}r`) && !(await untilOff(place, hardware, deadline))) {
+      return fault("the machine did not shut down within timeouts.bmc", { timedOut: true });
+    }
+    const later = rest.length > 0 ? await runJob(place, hardware, `${name}r`, rest, deadline) : undefined;
+    return later && { ...later, touched: true };
+  }
   if (hasEnded(job)) return undefined;
   const touched = (await cluster.read("Task", namespace, `${name}-task-1`)) !== undefined;
   const silence = `the BMC did not finish Job ${name} within timeouts.bmc. It may be hung, or unreachable from Rufio; check it, or raise the timeout`;
@@ -136,4 +159,32 @@ export async function removeJobs(
     await cluster.until(ref, (live) => !live, Date.now() + REMOVAL_MS);
   };
   await allDone(jobs.map(remove));
+}
+
+/** A fresh start for the names of a machine's Jobs and Workflows. The monorepo can take 42 characters of Workflow name. */
+export function freshName({ metadata }: HardwareObject): string {
+  return `${metadata.name.slice(0, 29).replace(/[.-]+$/, "")}-${randomId(4)}`;
+}
+
+/** Switches a machine outside a run. One that ignores a soft power-off is then forced off. */
+export async function switchPower(
+  place: Workplace,
+  hardware: HardwareObject,
+  to: "on" | "off" | "soft",
+  attempts?: number,
+  timeout?: number,
+): Promise<JobFault | undefined> {
+  const name = `${freshName(hardware)}-${to}`;
+  place.progress(hardware.metadata.name, "power", `powering ${to === "on" ? "on" : "off"}`);
+  const patience = to === "soft" ? Math.min(SHUTDOWN_MS, place.timeouts.bmc) : timeout;
+  const fault = await runJobWithRetries(
+    place,
+    hardware,
+    name,
+    [{ powerAction: to }],
+    to === "soft" ? 1 : attempts,
+    patience,
+  );
+  await removeJobs(place, hardware.metadata.namespace, (other) => other.startsWith(name));
+  return to === "soft" && fault && !fault.refusedPassword ? switchPower(place, hardware, "off") : fault;
 }

@@ -140,6 +140,12 @@ export class Client {
     }
   }
 
+  /** One try at a GET, or with a body a POST. Nothing, if it does not succeed. */
+  probe<T>(path: string, body?: unknown): Promise<T | undefined> {
+    const answer = this.send(body ? "POST" : "GET", path, body).then(text);
+    return answer.then((json) => JSON.parse(json) as T).catch(() => undefined);
+  }
+
   stream(path: string): Promise<IncomingMessage> {
     return this.retrying(() => this.send("GET", path));
   }

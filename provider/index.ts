@@ -1,6 +1,9 @@
 import { engineAddress, exitWithEngine, logToConsole, logToEngine } from "./engine";
+import { labels } from "./labels";
 import { lease } from "./lease";
 import { objects } from "./objects";
+import { kubeconfig, pki } from "./pki";
+import { power } from "./power";
 import { guarded } from "./resource";
 import { rollout } from "./rollout";
 import { Session } from "./session";
@@ -21,3 +24,7 @@ export const UpgradeSurvey = guarded(session, upgradeSurvey(session));
 export const CrdsServed = guarded(session, upgradeGate(session, "CrdsServed"));
 export const RightsGranted = guarded(session, upgradeGate(session, "RightsGranted"));
 export const ImagesRunning = guarded(session, upgradeGate(session, "ImagesRunning"));
+export const Power = guarded(session, power(session));
+export const Labels = guarded(session, labels(session));
+export const Pki = guarded(session, pki(session));
+export const Kubeconfig = guarded(session, kubeconfig(session));

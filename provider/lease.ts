@@ -5,6 +5,7 @@ import { messageOf, Problem, refuseAny } from "../model/problems";
 import { recordOf, withEntry } from "../model/record";
 import { Settings } from "../model/rollout-spec";
 import { replaceRecord } from "./hold";
+import { nodeLifecycle } from "./node-lifecycle";
 import { release } from "./release";
 import { Resource } from "./resource";
 import { randomId, Session } from "./session";
@@ -39,17 +40,20 @@ export function lease(session: Session): Resource<LeaseInputs, LeaseInputs> {
         const { name } = hardware.metadata;
         const owner = holderOf(hardware) ?? olds.owner;
         const record = recordOf(hardware);
+        // A pool that is removed from a Cluster that stays takes its nodes out first.
+        const cluster = session.clusters.get(record.owners[owner]?.goal?.node?.ca ?? "");
+        const lifecycle = cluster ? nodeLifecycle(cluster.role, cluster.pki, place.world, settings) : {};
         try {
           if (record.owners[owner]?.released)
             await replaceRecord(place.site.cluster, hardware, withEntry(record, owner, undefined));
           else if (session.inheritances.has(`${namespace}/${name}`))
             throw new Error("a renamed resource has yet to take it over");
-          else await release({ ...place, owner }, name, { settings, lifecycle: {}, leavesMark: false });
+          else await release({ ...place, owner }, name, { settings, lifecycle, leavesMark: false });
         } catch (error) {
           problems.push({ subject: name, message: `release: ${messageOf(error)}. It stays held` });
         }
       };
-      const limit = pLimit(settings.rollout.concurrency);
+      const limit = pLimit(settings.serial && session.clusters.size > 0 ? 1 : settings.rollout.concurrency);
       await Promise.all(held.map((hardware) => limit(letGo, hardware)));
       if (held.length > 0) await sweep(place.site, place.world, [namespace]);
       refuseAny(problems);

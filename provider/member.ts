@@ -144,6 +144,7 @@ export class MemberDriver {
     const { hardware, record } = member;
     const [problem] = preflight(place.world, owner, hardware, member.assignment);
     if (problem) refuseAny([{ subject: "check", message: describeProblem({ ...problem, subject: undefined }) }]);
+    const order = await this.order(member);
     const entry = entryOf(record, owner);
     if (entry?.success && lifecycle.before) {
       place.progress(this.name, "before");
@@ -151,9 +152,13 @@ export class MemberDriver {
         throw new Error(`before: ${messageOf(error)}. Its power was left alone`);
       });
     }
-    const order = await this.order(member);
     const run = newRun(place, hardware, order.assignment, lifecycle.ready !== undefined);
-    return drive(place, hardware, withEntry(record, owner, entry ?? { lease }), run, order);
+    // If the run then fails before it begins, the machine is installed, yet no longer in service.
+    const drained =
+      entry?.success && lifecycle.before && lifecycle.ready
+        ? { ...entry, success: { ...entry.success, awaitingReady: true as const } }
+        : entry;
+    return drive(place, hardware, withEntry(record, owner, drained ?? { lease }), run, order);
   }
 
   private async adopt({ hardware, record, assignment }: Member): Promise<undefined> {
@@ -161,7 +166,7 @@ export class MemberDriver {
     await replaceRecord(
       this.place.site.cluster,
       hardware,
-      adopted(record, owner, entryOf(record, owner) ?? { lease }, assignment.goal),
+      adopted(record, owner, entryOf(record, owner) ?? { lease }, assignment.goal, this.rollout.settings.external),
     );
     return undefined;
   }

@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { dueInspections, withFindings } from "../model/inspection";
 import { JsonObject, mapValues, overlay } from "../model/json";
 import { keyOf, Kind, KubeObject } from "../model/kubernetes";
 import { DeclaredMachine, DeclaredTemplate } from "../model/manifests";
 import { Declaration, isOurs, ObjectsPlan, planObjects, Wanted } from "../model/objects-plan";
 import { describeOwner, Owner } from "../model/owner";
 import { hasDrifted, ownershipOf } from "../model/ownership";
-import { describeProblem, listLines, refuseAny, someNames } from "../model/problems";
+import { describeProblem, listLines, Problem, refuseAny, someNames } from "../model/problems";
+import { Inspection } from "../model/recorded-details";
 import { afterRemoval, isHeldHardware } from "../model/removal";
 import { World } from "../model/world";
+import { inspectAll } from "./inspect";
 import { allDone, failures, Resource } from "./resource";
 import { isUnknown, randomId, Session } from "./session";
 import { ObjectsInputs } from "./stub";
@@ -35,6 +38,7 @@ interface Planned extends ObjectsPlan {
   namespaces: string[];
   isUnwanted: (kind: Kind, object: KubeObject) => boolean;
   unwanted: [Kind, KubeObject][];
+  uninspected: string[];
 }
 
 /** Keeps a set of Kubernetes objects as declared. */
@@ -43,7 +47,12 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     session.isDeclared(other) ? session.declaredObjects.get(other)?.has(`${kind}/${key}`) : false;
   const isKnown = (inputs: ObjectsInputs): boolean => !isUnknown(inputs.items, inputs.secrets);
 
-  async function plan(inputs: ObjectsInputs, instance: string, olds?: Partial<ObjectsOutputs>): Promise<Planned> {
+  async function plan(
+    inputs: ObjectsInputs,
+    instance: string,
+    olds?: Partial<ObjectsOutputs>,
+    inspected?: Map<string, Inspection>,
+  ): Promise<Planned> {
     const { owner, kind } = inputs;
     const secrets = JSON.parse(inputs.secrets) as Record<string, JsonObject>;
     const items = mapValues(inputs.items, (text, name) =>
@@ -63,7 +72,16 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     const world = await session
       .site(inputs.connection)
       .view(KINDS[kind], namespaces, session.contextOf("Objects", owner).preview);
-    const result = planObjects(declaration, world);
+    const uninspected = inspected ? [] : dueInspections(declaration.machines, world);
+    const faults: Problem[] = [];
+    const machines = withFindings(
+      declaration.machines,
+      world,
+      inspected ?? new Map(uninspected.map((name) => [name, undefined])),
+      faults,
+    );
+    const result = planObjects({ ...declaration, machines }, world);
+    result.problems.push(...faults);
     const ids = new Set(result.wanted.map(idOf));
     session.declaredObjects.set(owner, ids);
     const isUnwanted = (of: Kind, object: KubeObject): boolean =>
@@ -74,7 +92,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
         .filter((object) => isUnwanted(of, object) && !ownershipOf(object)?.retired)
         .map((object): [Kind, KubeObject] => [of, object]),
     );
-    return { ...result, declaration, world, namespaces, isUnwanted, unwanted };
+    return { ...result, declaration, world, namespaces, isUnwanted, unwanted, uninspected };
   }
 
   function outputsOf({ owner, connection, kind }: ObjectsInputs, wanted: Wanted[]): ObjectsOutputs {
@@ -91,7 +109,10 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
   }
 
   /** Lets the rest of a preview see the cluster as this resource will leave it. */
-  async function foresee(inputs: ObjectsInputs, { writes, superseded, unwanted, world }: Planned): Promise<void> {
+  async function foresee(
+    inputs: ObjectsInputs,
+    { writes, superseded, unwanted, uninspected, world }: Planned,
+  ): Promise<void> {
     const { foresight } = session.site(inputs.connection);
     const changed = writes.filter(({ kind, namespace, name }) => world.get(kind, namespace, name));
     const next = writes.map((write) => write.on(world.get(write.kind, write.namespace, write.name)));
@@ -106,7 +127,9 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       );
     }
     for (const { metadata } of superseded) foresight.expect("Hardware", metadata.namespace, metadata.name);
+    foresight.awaitsInspection ||= uninspected.length > 0;
     const lines = {
+      "will inspect": uninspected,
       "will update": changed.map(({ kind, name }) => `${kind} ${name}`),
       "will let go of": unwanted.map(([kind, { metadata }]) => `${kind} ${metadata.name}`),
     };
@@ -132,6 +155,15 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     }
     refuseAny(planned.problems);
     const { world, declaration } = planned;
+    if (planned.uninspected.length > 0) {
+      const inspected = await inspectAll(planned.uninspected, declaration.machines, world);
+      planned = await plan(inputs, id, olds, inspected);
+      refuseAny(planned.problems);
+      const failed = [...inspected].flatMap(([name, { error }]) =>
+        error ? `${name} could not be inspected: ${error}` : [],
+      );
+      if (failed.length > 0) await session.say("Objects", inputs.owner, "warning", listLines(failed));
+    }
     const write = (object: Wanted): Promise<unknown> => {
       const ref = [object.kind, object.namespace, object.name] as const;
       const expected = ownershipOf(world.get(...ref))?.owner;
@@ -190,7 +222,11 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       if (!planned) return { changes: true };
       refuseAny(planned.problems);
       const differs =
-        planned.writes.length + planned.unwanted.length + planned.superseded.length + Object.keys(olds.drift).length >
+        planned.writes.length +
+          planned.unwanted.length +
+          planned.superseded.length +
+          planned.uninspected.length +
+          Object.keys(olds.drift).length >
         0;
       return { changes: differs || news.connection !== olds.connection };
     },

@@ -8,13 +8,12 @@ import { Entry, entryOf, recordOf, withEntry } from "../model/record";
 import { releaseActsOn, workflowOfRun } from "../model/rollout-plan";
 import { Settings } from "../model/rollout-spec";
 import { workflowsFor } from "../model/world";
-import { removeJobs, runJobWithRetries } from "./bmc-jobs";
+import { switchPower } from "./bmc-jobs";
 import { replaceRecord, Workplace } from "./hold";
 import { Lifecycle } from "./lifecycle";
 import { finishRun, MOST_ROUNDS, withVariables } from "./member";
 import { allDone } from "./resource";
 import { drive, newRun } from "./run";
-import { randomId } from "./session";
 
 /** A machine often leaves because it is dead, so its BMC gets little time. */
 const POWER_OFF = { attempts: 3, milliseconds: 30_000 };
@@ -27,12 +26,14 @@ export interface Release {
 }
 
 async function powerOff(place: Workplace, hardware: HardwareObject): Promise<void> {
-  const { name, namespace } = hardware.metadata;
-  place.progress(name, "release", "powering off");
-  const job = `${name.slice(0, 29).replace(/[.-]+$/, "")}-${randomId(4)}-off`;
-  const timeout = Math.min(POWER_OFF.milliseconds, place.timeouts.bmc);
-  const fault = await runJobWithRetries(place, hardware, job, [{ powerAction: "off" }], POWER_OFF.attempts, timeout);
-  await removeJobs(place, namespace, (other) => other.startsWith(job));
+  const { name } = hardware.metadata;
+  const fault = await switchPower(
+    place,
+    hardware,
+    "off",
+    POWER_OFF.attempts,
+    Math.min(POWER_OFF.milliseconds, place.timeouts.bmc),
+  );
   if (fault)
     await place.session.say(
       "Rollout",

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { describeProblem, listLines, messageOf } from "../model/problems";
 import { entryOf, recordOf, withEntry } from "../model/record";
 import { Report } from "../model/report";
-import { Member, needsWriting, planRollout, Rollout, RolloutPlan } from "../model/rollout-plan";
+import { Member, needsWriting, Rollout, RolloutPlan } from "../model/rollout-plan";
 import { unavailableLimit } from "../model/rollout-spec";
 import { replaceRecord, Workplace } from "./hold";
 import { Lifecycle } from "./lifecycle";
@@ -12,7 +12,7 @@ import { release } from "./release";
 import { allDone } from "./resource";
 import { sweep } from "./sweep";
 
-export type Planner = (rollout: Rollout) => RolloutPlan;
+export type Planner = () => RolloutPlan;
 
 export interface Rolled {
   reports: Record<string, Report>;
@@ -30,7 +30,7 @@ export function hasWork(member: Member, { owner, settings }: Rollout): boolean {
 /** Claims the members, and inherits or restores their entries. A claim that is lost to another pool means a new plan. */
 async function claim(place: Workplace, rollout: Rollout, planner: Planner): Promise<RolloutPlan> {
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const plan = planner(rollout);
+    const plan = planner();
     const isOurs = ({ record }: Member): boolean => entryOf(record, rollout.owner)?.goal !== undefined;
     const due = plan.members.filter((member) => needsWriting(member) && (plan.problems.length === 0 || isOurs(member)));
     const written = await allDone(
@@ -63,7 +63,7 @@ export async function roll(
   lifecycle: Lifecycle,
   track: (names: string[]) => Progress,
   blockedBy: string,
-  planner: Planner = () => planRollout(rollout, place.world, Date.now()),
+  planner: Planner,
 ): Promise<Rolled> {
   const { owner, settings } = rollout;
   await dropMarks(place, rollout);
@@ -90,27 +90,29 @@ export async function roll(
       (entry.last?.state ?? "STATE_SUCCESS") === "STATE_SUCCESS"
     );
   };
-  const ordered = [...busy.filter((member) => !isServing(member)), ...busy.filter(isServing)];
-  const sideBySide = pLimit(settings.rollout.concurrency);
-  const inTurn = pLimit(
-    Math.min(settings.rollout.concurrency, unavailableLimit(settings.rollout, plan.members.length)),
-  );
-  const failedReinstalls: string[] = [];
+  const urgency = (member: Member): number =>
+    member.record.run ? 0 : isServing(member) ? 3 : entryOf(member.record, owner)?.goal ? 1 : 2;
+  const ordered = busy.toSorted((a, b) => urgency(a) - urgency(b));
+  const { concurrency, maxFailures } = settings.rollout;
+  const oneByOne = settings.serial && pLimit(1);
+  const sideBySide = oneByOne ?? pLimit(concurrency);
+  const inTurn = oneByOne ?? pLimit(Math.min(concurrency, unavailableLimit(settings.rollout, plan.members.length)));
+  const releases = oneByOne ?? pLimit(concurrency);
+  const setbacks: string[] = [];
   const stopped = (): string | undefined =>
-    failedReinstalls.length > settings.rollout.maxFailures
-      ? `the rollout stopped after ${failedReinstalls.join(", ")} failed (rollout.maxFailures); the next \`up\` resumes it`
+    setbacks.length > (settings.serial ? 0 : maxFailures)
+      ? `the rollout stopped after ${setbacks.join(", ")} failed; the next \`up\` resumes it`
       : undefined;
   const bringUp = (member: Member): Promise<void> => {
-    const rolls = isReinstall(member);
+    const rolls = settings.serial ?? isReinstall(member);
     return (rolls ? inTurn : sideBySide)(async () => {
       const report = await new MemberDriver(place, rollout, lifecycle, member.name).bringUp(
         () => halt ?? (rolls ? stopped() : undefined),
       );
-      if (rolls && report.status === "failed") failedReinstalls.push(member.name);
+      if (rolls && report.status === "failed") setbacks.push(member.name);
       finish(member.name, report);
     });
   };
-  const releases = pLimit(settings.rollout.concurrency);
   const letGo = async (name: string): Promise<void> => {
     try {
       await releases(() => release(place, name, { settings, lifecycle, leavesMark: true }));

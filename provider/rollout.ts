@@ -1,4 +1,9 @@
 import { announce } from "../model/announcement";
+import { nodeNameOf } from "../model/cluster/kubeadm";
+import { fingerprintOf, Pki } from "../model/cluster/pki";
+import { controls, NodeRole } from "../model/cluster/role";
+import { clusterProblems } from "../model/cluster/safety";
+import { addressOf } from "../model/hardware";
 import { canonical, mapValues } from "../model/json";
 import { describeOwner, sameStack } from "../model/owner";
 import { describeProblem, listLines } from "../model/problems";
@@ -10,6 +15,7 @@ import { timestamp } from "../model/outcome";
 import { World } from "../model/world";
 import { commandHooks } from "./lifecycle";
 import { reportAtRest } from "./member";
+import { nodeLifecycle } from "./node-lifecycle";
 import { Resource } from "./resource";
 import { hasWork, roll } from "./roll";
 import { isUnknown, randomId, Session, Site } from "./session";
@@ -31,15 +37,34 @@ function foresee(site: Site, { owner, lease }: Rollout, plan: RolloutPlan): void
   }
 }
 
+/** What a Cluster adds to its pools. A preview cannot know a PKI that is yet to be made. */
+function nodeOf({
+  node,
+  pki,
+}: RolloutInputs): { role: NodeRole; pki?: Pki; mark: NonNullable<Settings["node"]> } | undefined {
+  if (node === undefined || pki === undefined) return undefined;
+  const role = JSON.parse(node) as NodeRole;
+  const known = isUnknown(pki) ? undefined : (JSON.parse(pki) as Pki);
+  return { role, pki: known, mark: { ca: known ? fingerprintOf(known) : "new", controls: controls(role) } };
+}
+
+function withNodes(reports: Record<string, Report>, { settings }: Rollout, world: World): Record<string, Report> {
+  return mapValues(reports, (report, name) => {
+    const hardware = settings.node && world.get("Hardware", settings.namespace, name);
+    return hardware ? { ...report, node: { hostname: nodeNameOf(hardware), address: addressOf(hardware) } } : report;
+  });
+}
+
 /** Brings a set of machines to "has run this". It returns its results, failed or not; the Verdict fails the update. */
 export function rollout(session: Session): Resource<RolloutInputs, RolloutOutputs> {
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
     const { protect, preview, siblings = [], declared } = session.contextOf("Rollout", inputs.owner);
     return {
       owner: inputs.owner,
-      lease: inputs.lease,
+      // Two leases that a preview does not know yet are not the same one.
+      lease: isUnknown(inputs.lease) ? randomId() : inputs.lease,
       selection: JSON.parse(inputs.selection) as Selection,
-      settings: JSON.parse(inputs.settings) as Settings,
+      settings: { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark },
       reports: mapValues(olds?.reports ?? {}, (text) => JSON.parse(text) as Report),
       key: olds?.key,
       protect,
@@ -50,8 +75,11 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     };
   }
 
-  function plan(ours: Rollout, world: World): RolloutPlan {
+  function plan(inputs: RolloutInputs, ours: Rollout, world: World): RolloutPlan {
     const result = planRollout(ours, world, Date.now());
+    const node = nodeOf(inputs);
+    if (node) result.problems.push(...clusterProblems(node.role, ours, result, world, node.mark.ca));
+    if (node?.pki) session.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });
     for (const { hardware, name } of result.members) {
       const isHeir = othersOf(recordOf(hardware), ours.owner).some(
         ([other]) => sameStack(other, ours.owner) && !ours.isDeclared(other),
@@ -66,7 +94,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
   async function review(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<boolean> {
     const { owner } = inputs;
     const { preview } = session.contextOf("Rollout", owner);
-    if (isUnknown(inputs.selection, inputs.settings)) {
+    if (isUnknown(inputs.selection, inputs.settings, inputs.node)) {
       await session.say(
         "Rollout",
         owner,
@@ -78,7 +106,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     const ours = rolloutOf(inputs, olds);
     const site = session.site(inputs.connection);
     const world = await site.view(PLANNING_KINDS, [ours.settings.namespace], preview);
-    const planned = plan(ours, world);
+    const planned = plan(inputs, ours, world);
     const { notes, warnings } = announce(ours, planned, world.dialect !== undefined);
     if (preview && !world.dialect) {
       warnings.push(
@@ -98,22 +126,29 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     }
     if (!world.dialect || olds?.refusal || planned.problems.length + planned.leaving.length > 0) return true;
     const reports = Object.fromEntries(planned.members.map((member) => [member.name, reportAtRest(member, ours)]));
-    return planned.members.some((member) => hasWork(member, ours)) || canonical(reports) !== canonical(ours.reports);
+    return (
+      planned.members.some((member) => hasWork(member, ours)) ||
+      canonical(withNodes(reports, ours, world)) !== canonical(ours.reports)
+    );
   }
 
   async function apply(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<RolloutOutputs> {
     const key = olds?.key ?? randomId(16);
     const ours = { ...rolloutOf(inputs, olds), key };
     const { place, track } = await openWorkplace(session, "Rollout", inputs, ours.settings);
-    const { reports, refusal } = await roll(
-      place,
-      ours,
-      commandHooks(ours.settings.hooks),
-      track,
-      inputs.blockedBy,
-      () => plan(ours, place.world),
+    const node = nodeOf(inputs);
+    if (node?.pki) session.keepSecret([node.pki.token]);
+    const lifecycle = node?.pki
+      ? nodeLifecycle(node.role, node.pki, place.world, ours.settings)
+      : commandHooks(ours.settings.hooks);
+    const { reports, refusal } = await roll(place, ours, lifecycle, track, inputs.blockedBy, () =>
+      plan(inputs, ours, place.world),
     );
-    return { reports: mapValues(reports, (report) => JSON.stringify(report)), refusal, key };
+    return {
+      reports: mapValues(withNodes(reports, ours, place.world), (report) => JSON.stringify(report)),
+      refusal,
+      key,
+    };
   }
 
   return {

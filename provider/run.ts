@@ -5,22 +5,16 @@ import { HardwareObject, holds } from "../model/kubernetes";
 import { conditionsOn, timestamp } from "../model/outcome";
 import { messageOf } from "../model/problems";
 import { MachineRecord, recordOf, Run } from "../model/record";
-import { backOff, inTurn, JobFault, MOST_ATTEMPTS, removeJobs, runJob } from "./bmc-jobs";
+import { backOff, freshName, inTurn, JobFault, MOST_ATTEMPTS, removeJobs, runJob } from "./bmc-jobs";
 import { close } from "./close";
 import { controllerJobsOf, follow } from "./follow";
 import { Hold, LostHold, Workplace } from "./hold";
-import { randomId } from "./session";
 import { rehearse, RunFailure, submit, workflowRef } from "./workflows";
 
 /** What it takes to begin a run, or to go on with one whose Workflow does not exist yet. */
 export interface Order {
   assignment: Assignment;
   overwrites: boolean;
-}
-
-/** The longest name that the monorepo's controller can make a Job for is 42 characters. */
-function runName(hardware: HardwareObject): string {
-  return `${hardware.metadata.name.slice(0, 29).replace(/[.-]+$/, "")}-${randomId(4)}`;
 }
 
 export function newRun(
@@ -32,7 +26,7 @@ export function newRun(
   const { toggle, mode, fromDisk, post } = boot;
   return {
     owner: place.owner,
-    name: runName(hardware),
+    name: freshName(hardware),
     attempt: 1,
     purpose,
     phase: "boot",

@@ -1,5 +1,7 @@
 import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
+import type { Pki } from "../model/cluster/pki";
+import type { NodeRole } from "../model/cluster/role";
 import { Kind } from "../model/kubernetes";
 import { Owner } from "../model/owner";
 import { messageOf, redact } from "../model/problems";
@@ -86,6 +88,8 @@ export class Session {
   readonly declaredObjects = new Map<Owner, Set<string>>();
   /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
   readonly inheritances = new Set<string>();
+  /** The Clusters that the program declares, by the fingerprint of their PKI. */
+  readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
   private readonly declared = new Set<Owner>();
   private readonly contexts = new Map<string, Context>();
   private readonly secrets = new Set<string>();

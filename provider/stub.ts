@@ -10,7 +10,7 @@ export type ResourceType =
   | "Power"
   | "Labels"
   | "Pki"
-  | "Nodes"
+  | "Kubeconfig"
   | "UpgradeSurvey"
   | UpgradeGateType;
 export type UpgradeGateType = "CrdsServed" | "RightsGranted" | "ImagesRunning";
@@ -74,6 +74,8 @@ export interface RolloutInputs extends LeaseInputs {
   blockedBy: string;
   /** JSON of `NodeRole`, for the pools of a Cluster. */
   node?: string;
+  /** JSON of `Pki`, likewise. */
+  pki?: string;
 }
 
 export interface RolloutOutputs {
@@ -95,4 +97,62 @@ export interface UpgradeInputs extends CommonInputs {
   target: string;
   /** JSON of `UpgradePlan`. The survey's `check` supplies its own. */
   plan: string;
+}
+
+export interface PowerInputs extends CommonInputs {
+  /** JSON of the host's name, namespace, `online` and timeouts. */
+  host: string;
+  /** Changes with each run of the host; `refused` if its power is to be left alone. */
+  after: string;
+}
+
+export interface PowerOutputs extends PowerInputs {
+  /** JSON of `HostSighting`. */
+  sighting: string;
+  access: string;
+}
+
+export interface LabelsInputs extends CommonInputs {
+  /** Empty for all Hardware in the namespaces. */
+  inventory: Owner;
+  namespaces: string[];
+  /** JSON of `Profile`. */
+  profile: string;
+}
+
+export interface LabelsOutputs extends CommonInputs {
+  key: string;
+  /** As `namespace/name`. */
+  labelled: string[];
+  /** JSON of `ClassificationResult`. */
+  result: string;
+}
+
+export interface PkiInputs {
+  owner: Owner;
+  context?: string;
+  /** How long the certificates that it signs are to last. */
+  hours: number;
+}
+
+export interface PkiOutputs {
+  /** JSON of `Pki`. */
+  pki: string;
+}
+
+export interface KubeconfigInputs extends PkiInputs, PkiOutputs {
+  name: string;
+  endpoint: string;
+  /** Empty for none. */
+  assetDir: string;
+  /** The control plane was refused, so the PKI may not be the cluster's. */
+  refused: boolean;
+}
+
+export interface KubeconfigOutputs {
+  kubeconfig: string;
+  /** A digest of what it was issued for. */
+  subject: string;
+  renewAfter: string;
+  assetDir: string;
 }

@@ -9,6 +9,8 @@ export class Foresight {
   readonly byTerm = new Map<string, Set<string>>();
   /** Some resource's objects are unknown, so a missing object is no mistake. */
   incomplete = false;
+  /** Some machine's details will only be known once it is inspected. */
+  awaitsInspection = false;
 
   /** Without `object`, its deletion. */
   expect(kind: Kind, namespace: string, name: string, object?: KubeObject): void {

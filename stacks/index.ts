@@ -1,5 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as tink from "../components";
+import { STATUS_KEYS } from "../components/bare-metal-host";
+import { CLASSIFICATION_KEYS } from "../components/hardware-classification";
 import { registry } from "../components/registry";
 import { RESULT_KEYS } from "../components/run-outputs";
 import { isObject, JsonObject, mapValues } from "../model/json";
@@ -22,6 +24,12 @@ export function declareStack(): JsonObject {
     return mapValues(args, (value, key) => {
       const target = Object.hasOwn(sections, key) ? sections[key] : undefined;
       if (key === "hardware" && typeof value === "string") return declared.get("hardware")?.[value] ?? value;
+      if (["controlPlane", "arbiter"].includes(key) && isObject(value)) return withReferences(value, `${field}.${key}`);
+      if (key === "workerPools" && isObject(value)) {
+        return mapValues(value, (pool, name) =>
+          isObject(pool) ? withReferences(pool, `${field}.${key}.${name}`) : pool,
+        );
+      }
       if (!target) return value;
       const component = declared.get(target)?.[String(value)];
       if (!component) complain(`${field}.${key}`, `there is no ${JSON.stringify(value)} under tinkerbell:${target}`);
@@ -60,8 +68,19 @@ export function declareStack(): JsonObject {
   many("hardware", tink.Hardware, ["name", "namespace"]);
   many("inventories", tink.Inventory, ["names"]);
   many("templates", tink.Template, ["name", "namespace"]);
+  many("hosts", tink.BareMetalHost, [...STATUS_KEYS, ...RESULT_KEYS]);
+  many("classifications", tink.HardwareClassification, CLASSIFICATION_KEYS);
   many("workflows", tink.Workflow, RESULT_KEYS);
   many("pools", tink.MachinePool, ["machines", "succeeded", "failed", "skipped", "error"]);
+  keys.push("cluster");
+  const clusterArgs = section("cluster");
+  if (clusterArgs)
+    outputs.cluster = pick(build(tink.Cluster, "cluster", clusterArgs, "cluster"), [
+      "kubeconfig",
+      "dnsRecords",
+      "nodes",
+      "succeeded",
+    ]);
   refuseUnknownKeys(keys);
   void registry().settled();
   return outputs;

@@ -9,6 +9,7 @@ import { objects } from "../../provider/objects";
 import { guarded } from "../../provider/resource";
 import { rollout } from "../../provider/rollout";
 import { Session } from "../../provider/session";
+import { UNKNOWN } from "../../provider/stub";
 
 export interface Program {
   /** One Objects resource for each. */
@@ -150,7 +151,7 @@ export class Stack {
         if (failures.length > 0) throw new Error(failures[0].reason);
         if (old && !(await resources[type].diff(old.id, old.outs, inputs)).changes) return old;
         this.changed.push(key);
-        if (preview) return old ?? { id: "unknown", outs: { reports: {} } };
+        if (preview) return old ?? { id: UNKNOWN, outs: { reports: {} } };
         const result = old
           ? await resources[type].update(old.id, old.outs, inputs)
           : await resources[type].create(inputs);

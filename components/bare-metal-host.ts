@@ -1,0 +1,105 @@
+import * as pulumi from "@pulumi/pulumi";
+import { hostSchema, HostSighting, hostSpecOf, HostStatus, hostStatusOf } from "../model/host";
+import { digest } from "../model/json";
+import { parse } from "../model/values";
+import { PowerOutputs } from "../provider/stub";
+import { Scope } from "./dynamic";
+import { Hardware } from "./hardware";
+import { HardwareArgs } from "./hardware-args";
+import { declareRollout, namespaceFor } from "./rollout";
+import { RunArgs } from "./run-args";
+import { SingleRun, soleReport } from "./run-outputs";
+import { Template } from "./template";
+import { CloudImageArgs } from "./templates";
+
+export interface BareMetalHostArgs extends HardwareArgs, Omit<RunArgs, "rerunOnChange"> {
+  /** The power state to hold. An offline host is neither provisioned nor deprovisioned by it. @default true */
+  online?: pulumi.Input<boolean>;
+  /** A new `url` reinstalls the host, and removing the image deprovisions it. @default not provisioned */
+  image?: pulumi.Input<CloudImageArgs>;
+  /** Where the actions' images are mirrored. @default their own registries */
+  registry?: pulumi.Input<string>;
+  /** Manages power only. Clearing it takes `image` as installed. @default false */
+  externallyProvisioned?: pulumi.Input<boolean>;
+}
+
+export const STATUS_KEYS = [
+  "provisioningState",
+  "operationalStatus",
+  "errorType",
+  "errorMessage",
+  "poweredOn",
+  "hardwareDetails",
+  "provisionedImage",
+  "credentialsAccepted",
+  "available",
+  "lastUpdated",
+] as const;
+
+/** A machine as Metal3 describes one: an image and a power state. docs/metal3.md lists the values of its outputs. */
+export class BareMetalHost extends SingleRun {
+  readonly provisioningState!: pulumi.Output<HostStatus["provisioningState"]>;
+  readonly operationalStatus!: pulumi.Output<HostStatus["operationalStatus"]>;
+  readonly errorType!: pulumi.Output<HostStatus["errorType"]>;
+  readonly errorMessage!: pulumi.Output<string | undefined>;
+  readonly poweredOn!: pulumi.Output<boolean | undefined>;
+  readonly hardwareDetails!: pulumi.Output<HostStatus["hardwareDetails"]>;
+  readonly provisionedImage!: pulumi.Output<HostStatus["provisionedImage"]>;
+  /** Whether the BMC took the current password; unknown if it cannot be reached. */
+  readonly credentialsAccepted!: pulumi.Output<boolean | undefined>;
+  /** It has no consumer and no error. */
+  readonly available!: pulumi.Output<boolean>;
+  readonly lastUpdated!: pulumi.Output<string | undefined>;
+
+  constructor(name: string, args: BareMetalHostArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("tinkerbell:index:BareMetalHost", name, {}, opts);
+    const scope = new Scope(this, "BareMetalHost", name, opts);
+    const { registry, ...given } = args ?? {};
+    const only = (own: boolean): object =>
+      Object.fromEntries(Object.entries(given).filter(([key]) => key in hostSchema.shape === own));
+    const hardware = new Hardware(
+      name,
+      { ...(only(false) as HardwareArgs), namespace: args?.namespace },
+      { parent: this },
+    );
+    const namespace = namespaceFor(scope, args?.namespace, hardware);
+    const template =
+      args?.image && new Template(`${name}-image`, { namespace, registry, cloudImage: args.image }, { parent: this });
+    const compiled = scope.compile({ ...only(true), namespace, hardware, template }, ({ value, secretPaths }) => {
+      const host = parse(hostSchema, value);
+      const imageIsSecret = secretPaths.some(
+        ([key, field = "url"]) => key === "image" && ["url", "checksum"].includes(field),
+      );
+      const spec = hostSpecOf(host, imageIsSecret);
+      return {
+        ...spec,
+        secretPaths,
+        power: { name: host.hardware, namespace: host.namespace, online: host.online, timeouts: host.timeouts },
+      };
+    });
+
+    let sighting!: pulumi.Output<HostSighting>;
+    const results = declareRollout(scope, compiled, {
+      after: args?.after,
+      followedBy: (ran) => {
+        // A run moves the power, and a machine that was refused may be somebody else's.
+        const after = ran.apply((get) => (get().refusal ? "refused" : digest(soleReport(get()).entry?.last)));
+        const host = compiled.apply((get) => JSON.stringify(get().power));
+        const power = scope.dynamic<Pick<PowerOutputs, "sighting">>(
+          "Power",
+          { connection: scope.connection, host, after },
+          { outputs: { sighting: "plain" } },
+        );
+        sighting = power.sighting.apply((text) => JSON.parse(text) as HostSighting);
+        return sighting.apply(
+          ({ registrationError, powerError }) =>
+            (registrationError ?? powerError) && `${name}: power: ${registrationError ?? powerError}`,
+        );
+      },
+    });
+    this.publish(results);
+    const status = pulumi.all([results, sighting]).apply(([get, seen]) => hostStatusOf(soleReport(get()), seen));
+    Object.assign(this, Object.fromEntries(STATUS_KEYS.map((key) => [key, status.apply((fields) => fields[key])])));
+    this.registerOutputs();
+  }
+}

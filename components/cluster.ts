@@ -1,0 +1,191 @@
+import { isIP } from "node:net";
+import type * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import { clusterArgsFrom, InstallConfig } from "../model/cluster/install-config";
+import { ARBITER, CONTROL_PLANE, Layout, layOutCluster, overInstallConfig, PoolLayout } from "../model/cluster/layout";
+import { mapValues } from "../model/json";
+import { collect, Problem, refuse } from "../model/problems";
+import { Report, resultOf, RunResult } from "../model/report";
+import { KubeconfigOutputs, PkiOutputs } from "../provider/stub";
+import { ClusterArgs } from "./cluster-args";
+import { Scope } from "./dynamic";
+import { Boxed, Resolved } from "./inputs";
+import { Inventory } from "./inventory";
+import { Registration } from "./registry";
+import { declareRollout, namespaceFor, Results } from "./rollout";
+import { Template, TemplateArgs } from "./template";
+
+export interface DnsRecord {
+  name: string;
+  type: "A";
+  values: string[];
+}
+
+export interface ClusterNode extends RunResult {
+  /** The node's name. */
+  hostname?: string;
+  address?: string;
+}
+
+type Compiled = Layout & Pick<Resolved, "secretPaths">;
+
+interface PoolWiring {
+  cluster: Scope;
+  compiled: Boxed<Compiled>;
+  key: string;
+  pki: pulumi.Output<string>;
+  follows: Registration[];
+  after: unknown;
+}
+
+/** A MachinePool whose arguments the Cluster has worked out. */
+class ClusterPool extends pulumi.ComponentResource {
+  readonly results: Boxed<Results>;
+  readonly registration: Registration;
+
+  constructor(name: string, { cluster, compiled, key, pki, follows, after }: PoolWiring) {
+    super("tinkerbell:index:MachinePool", name, {}, { parent: cluster.component });
+    const scope = new Scope(this, "MachinePool", name, cluster.options);
+    const pool = compiled.apply((get) => {
+      const layout = get().pools[key] as PoolLayout;
+      // The digest of secret snippets is itself a secret.
+      const secretPaths = get().secretPaths.some((path) => !path.includes("fencing")) ? [["hardwareMap"]] : [];
+      return () => ({ ...layout, secretPaths });
+    });
+    const part = <K extends "registry" | "actions">(field: K): TemplateArgs[K] =>
+      pool.apply((get) => get().template[field]) as TemplateArgs[K];
+    const namespace = pool.apply((get) => get().settings.namespace);
+    const template = new Template(
+      name,
+      { namespace, registry: part("registry"), actions: part("actions") },
+      { parent: this },
+    );
+    scope.compile({ template }, () => undefined);
+    scope.shareArgumentsOf(cluster, compiled);
+    const node = pulumi.secret(pool.apply((get) => JSON.stringify(get().node)));
+    this.results = declareRollout(scope, pool, { after, follows, node, pki });
+    this.registration = scope.registration;
+    this.registerOutputs();
+  }
+}
+
+function dnsRecordsOf({ endpoint }: Layout, controllers: Record<string, Report>): DnsRecord[] {
+  const name = endpoint.replace(/:\d+$/, "");
+  const values = Object.values(controllers).flatMap(({ node, leaving }) => (leaving ? [] : (node?.address ?? [])));
+  return isIP(name) ? [] : [{ name, type: "A", values }];
+}
+
+/** A Kubernetes cluster on Flatcar: one MachinePool for its control plane, and one for each pool of workers. */
+export class Cluster extends pulumi.ComponentResource {
+  /** The administrator's. It is a secret. */
+  readonly kubeconfig: pulumi.Output<string>;
+  /** What the site's DNS must have before the nodes boot. */
+  readonly dnsRecords: pulumi.Output<DnsRecord[]>;
+  /** By pool, then by machine. */
+  readonly nodes: pulumi.Output<Record<string, Record<string, ClusterNode>>>;
+  /** Whether every node has succeeded. */
+  readonly succeeded: pulumi.Output<boolean>;
+  private readonly pools: ClusterPool[] = [];
+  private readonly providerName: string;
+  private madeProvider?: k8s.Provider;
+
+  constructor(name: string, args: ClusterArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("tinkerbell:index:Cluster", name, {}, opts);
+    const scope = new Scope(this, "Cluster", name, opts);
+    this.providerName = name;
+    const { installConfig, ...given } = args ?? {};
+    const problems: Problem[] = [];
+    const file: InstallConfig | undefined =
+      installConfig === undefined ? undefined : collect(problems, {}, () => clusterArgsFrom(installConfig));
+    const inventory =
+      given.inventory ??
+      (file?.hasHosts
+        ? new Inventory(`${name}-hosts`, { namespace: given.namespace, files: [installConfig ?? ""] }, { parent: this })
+        : undefined);
+    scope.refuse(problems);
+    const compiled = scope.compile(
+      { ...given, inventory, namespace: namespaceFor(scope, given.namespace, inventory) },
+      ({ value, secretPaths }): Compiled => {
+        if (file && !inventory)
+          refuse({
+            file: installConfig,
+            field: "platform.baremetal.hosts",
+            message: "is missing, so the Cluster needs an `inventory`",
+          });
+        const layout = layOutCluster(name, { name, ...(file ? overInstallConfig(file.args, value) : value) });
+        const { fencing } = layout.options.controlPlane;
+        if (fencing && !inventory)
+          refuse({ field: "controlPlane.fencing", message: "needs an `inventory`, whose machines get these BMCs" });
+        scope.keepSecret(fencing?.credentials.map(({ password }) => password) ?? []);
+        for (const warning of layout.warnings) void pulumi.log.warn(warning, this);
+        return { ...layout, secretPaths };
+      },
+    );
+    const credentials =
+      given.controlPlane?.fencing?.credentials ?? Object(file?.args.controlPlane).fencing?.credentials;
+    if (credentials && inventory && !scope.registry.of(inventory)?.fencing?.push(credentials)) {
+      scope.refuse([
+        {
+          field: "controlPlane.fencing",
+          message: "needs its Inventory to be declared just before the Cluster, with no await between",
+        },
+      ]);
+    }
+
+    const hours = compiled.apply((get) => get().options.certsValidityPeriodHours);
+    const { pki } = scope.dynamic<PkiOutputs>("Pki", { hours }, { outputs: { pki: "secret" } });
+    const declare = (key: string): [string, ClusterPool] => {
+      const follows = this.pools.slice(0, hasArbiter ? 2 : 1).map(({ registration }) => registration);
+      const pool = new ClusterPool(`${name}-${key}`, {
+        cluster: scope,
+        compiled,
+        key,
+        pki,
+        follows,
+        after: given.after,
+      });
+      this.pools.push(pool);
+      return [key, pool];
+    };
+    const hasArbiter = Boolean(given.arbiter ?? file?.args.arbiter);
+    const workers = Object.keys({ ...(file?.args.workerPools as object), ...given.workerPools });
+    const pools = Object.fromEntries(
+      [...new Set([CONTROL_PLANE, ...(hasArbiter ? [ARBITER] : []), ...workers])].map(declare),
+    );
+    const controlPlane = (pools[CONTROL_PLANE] as ClusterPool).results;
+
+    const access = {
+      pki,
+      hours,
+      name: compiled.apply((get) => get().options.name),
+      endpoint: compiled.apply((get) => get().endpoint),
+      assetDir: compiled.apply((get) => get().options.assetDir ?? ""),
+      refused: controlPlane.apply((get) => get().refusal !== ""),
+    };
+    this.kubeconfig = scope.dynamic<Pick<KubeconfigOutputs, "kubeconfig">>("Kubeconfig", access, {
+      outputs: { kubeconfig: "secret" },
+    }).kubeconfig;
+    this.dnsRecords = pulumi
+      .all([compiled, controlPlane])
+      .apply(([layout, results]) => dnsRecordsOf(layout(), results().reports));
+    this.nodes = pulumi.output(
+      mapValues(pools, ({ results }) =>
+        results.apply((get) =>
+          mapValues(get().reports, (report): ClusterNode => ({ ...report.node, ...resultOf(report) })),
+        ),
+      ),
+    );
+    this.succeeded = pulumi
+      .all(this.pools.map(({ registration }) => registration.rollout?.failure))
+      .apply((failures) => !failures.some(Boolean));
+    this.registerOutputs();
+  }
+
+  /** A provider for the new cluster. Whatever uses it waits until every pool has succeeded. */
+  provider(): k8s.Provider {
+    // Loaded only on request: it is the one part of a Cluster that needs the Kubernetes plugin.
+    const { Provider } = module.require("@pulumi/kubernetes") as typeof k8s;
+    const settings = { kubeconfig: this.kubeconfig, clusterIdentifier: this.providerName };
+    return (this.madeProvider ??= new Provider(this.providerName, settings, { parent: this, dependsOn: this.pools }));
+  }
+}

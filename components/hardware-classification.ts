@@ -1,0 +1,89 @@
+import * as pulumi from "@pulumi/pulumi";
+import { ClassificationResult, compileProfile } from "../model/classification";
+import { characteristicsSchema } from "../model/classification-rules";
+import { LabelsOutputs } from "../provider/stub";
+import { defaultNamespace } from "./connection";
+import { Scope } from "./dynamic";
+import { Inventory } from "./inventory";
+
+/** Give one of `hardwareCharacteristics` and `file`. */
+export interface HardwareClassificationArgs {
+  /** The last part of the label. @default the manifest's name, else the component's */
+  name?: pulumi.Input<string>;
+  /** @default all Hardware in the namespace */
+  inventory?: Inventory;
+  /** Without an inventory. @default config `tinkerbell:namespace`, else `tink-system` */
+  namespace?: pulumi.Input<string>;
+  /** Metal3's rules, in its units: see docs/classification.md. */
+  hardwareCharacteristics?: pulumi.Input<(typeof characteristicsSchema)["_input"]>;
+  /** A Metal3 HardwareClassification manifest. */
+  file?: pulumi.Input<string>;
+}
+
+export const CLASSIFICATION_KEYS = [
+  "matched",
+  "matchedCount",
+  "unmatched",
+  "unmatchedCount",
+  "errors",
+  "errorHosts",
+  "registrationErrorHosts",
+  "introspectionErrorHosts",
+  "provisioningErrorHosts",
+  "powerMgmtErrorHosts",
+  "provisionedRegistrationErrorHosts",
+  "preparationErrorHosts",
+  "detachErrorHosts",
+  "profileMatchStatus",
+] as const;
+
+/** Labels the Hardware whose details match a profile. */
+export class HardwareClassification extends pulumi.ComponentResource {
+  readonly matched!: pulumi.Output<string[]>;
+  readonly matchedCount!: pulumi.Output<number>;
+  /** By machine: the rules that it failed. */
+  readonly unmatched!: pulumi.Output<Record<string, string>>;
+  readonly unmatchedCount!: pulumi.Output<number>;
+  /** By machine: why it could not be inspected. */
+  readonly errors!: pulumi.Output<Record<string, string>>;
+  readonly errorHosts!: pulumi.Output<number>;
+  readonly registrationErrorHosts!: pulumi.Output<number>;
+  readonly introspectionErrorHosts!: pulumi.Output<number>;
+  readonly provisioningErrorHosts!: pulumi.Output<number>;
+  readonly powerMgmtErrorHosts!: pulumi.Output<number>;
+  readonly provisionedRegistrationErrorHosts!: pulumi.Output<number>;
+  readonly preparationErrorHosts!: pulumi.Output<number>;
+  readonly detachErrorHosts!: pulumi.Output<number>;
+  readonly profileMatchStatus!: pulumi.Output<ClassificationResult["profileMatchStatus"]>;
+
+  constructor(name: string, args: HardwareClassificationArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("tinkerbell:index:HardwareClassification", name, {}, opts);
+    const scope = new Scope(this, "HardwareClassification", name, opts);
+    const { inventory, ...rest } = args ?? {};
+    const source = scope.registry.of(inventory);
+    if (inventory !== undefined && !source?.namespaces)
+      scope.refuse([{ field: "inventory", message: "must be an Inventory" }]);
+    const profile = scope.compile(rest, ({ value }) => compileProfile(name, value));
+    const suppliers = source ? [source] : scope.registry.components;
+    const labels = scope.dynamic<Pick<LabelsOutputs, "result">>(
+      "Labels",
+      {
+        connection: scope.connection,
+        inventory: source?.owner ?? "",
+        namespaces: source?.namespaces ?? [rest.namespace ?? defaultNamespace()],
+        profile: profile.apply((get) => JSON.stringify(get())),
+      },
+      {
+        outputs: { result: "plain" },
+        dependsOn: suppliers.flatMap(({ objects }) => (objects?.kind === "Hardware" ? objects.resource : [])),
+      },
+    );
+    scope.registration.reference = profile.apply((get) => get().label.key);
+    const result = labels.result.apply((text) => JSON.parse(text) as ClassificationResult);
+    Object.assign(
+      this,
+      Object.fromEntries(CLASSIFICATION_KEYS.map((key) => [key, result.apply((fields) => fields[key])])),
+    );
+    this.registerOutputs();
+  }
+}

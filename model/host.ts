@@ -1,0 +1,111 @@
+import { z } from "zod";
+import { HardwareDetails } from "./details";
+import { digest } from "./json";
+import { Goal } from "./record";
+import { Report } from "./report";
+import { RolloutSpec, rolloutSpecOf, runFields } from "./rollout-spec";
+import * as values from "./values";
+
+/** A host's arguments that are not its Hardware's. Its Template checks the rest of `image`. */
+export const hostSchema = runFields.omit({ rerunOnChange: true }).extend({
+  hardware: values.objectName,
+  template: values.objectName.optional(),
+  online: z.boolean().default(true),
+  externallyProvisioned: z.boolean().default(false),
+  image: z.looseObject({ url: z.string(), checksum: z.string() }).optional(),
+});
+
+/** Without what may be a credential. */
+function shownUrl(url: string): string {
+  return url.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/, "");
+}
+
+export function hostSpecOf(
+  { hardware, online, externallyProvisioned, image, ...run }: z.output<typeof hostSchema>,
+  imageIsSecret: boolean,
+): RolloutSpec {
+  const members = image || externallyProvisioned ? [hardware] : [];
+  const overrides = image ? { [hardware]: { revision: `image:${digest(image.url)}` } } : {};
+  const spec = rolloutSpecOf("host", { ...run, rerunOnChange: false, members, overrides });
+  const shown = image && !imageIsSecret ? { url: shownUrl(image.url), checksum: shownUrl(image.checksum) } : undefined;
+  Object.assign(spec.settings, {
+    image: shown,
+    external: externallyProvisioned || undefined,
+    paused: online ? undefined : "the host is offline",
+  });
+  return spec;
+}
+
+/** What the provider last saw of a host. */
+export interface HostSighting {
+  hasBmc: boolean;
+  hasConsumer: boolean;
+  poweredOn?: boolean;
+  credentialsAccepted?: boolean;
+  details?: HardwareDetails;
+  inspectionError?: string;
+  /** The BMC could not be used at all. */
+  registrationError?: string;
+  powerError?: string;
+  time?: string;
+}
+
+export interface HostStatus {
+  provisioningState:
+    | "unmanaged"
+    | "registering"
+    | "inspecting"
+    | "available"
+    | "provisioning"
+    | "provisioned"
+    | "deprovisioning"
+    | "externally provisioned";
+  operationalStatus: "OK" | "discovered" | "error";
+  errorType?:
+    | "registration error"
+    | "provisioned registration error"
+    | "inspection error"
+    | "provisioning error"
+    | "power management error";
+  errorMessage?: string;
+  poweredOn?: boolean;
+  hardwareDetails?: HardwareDetails;
+  provisionedImage?: Goal["image"];
+  credentialsAccepted?: boolean;
+  available: boolean;
+  lastUpdated?: string;
+}
+
+function provisioningStateOf({ entry, status, leaving }: Report, seen: HostSighting): HostStatus["provisioningState"] {
+  if (leaving) return "deprovisioning";
+  if (entry?.external) return "externally provisioned";
+  if (entry?.success) return "provisioned";
+  if (!seen.hasBmc && status !== "failed") return "unmanaged";
+  if (seen.registrationError) return "registering";
+  if (status === "failed") return "provisioning";
+  return seen.inspectionError ? "inspecting" : "available";
+}
+
+/** A host's run and its BMC, in Metal3's words. */
+export function hostStatusOf(report: Report, seen: HostSighting): HostStatus {
+  const installed = report.entry?.success !== undefined;
+  const errors: [HostStatus["errorType"], string | undefined][] = [
+    [installed ? "provisioned registration error" : "registration error", seen.registrationError],
+    ["provisioning error", report.status === "failed" ? report.error : undefined],
+    ["power management error", seen.powerError],
+    ["inspection error", seen.inspectionError],
+  ];
+  const [errorType, errorMessage] = errors.find(([, message]) => message) ?? [];
+  return {
+    provisioningState: provisioningStateOf(report, seen),
+    operationalStatus: errorType ? "error" : seen.hasBmc ? "OK" : "discovered",
+    errorType,
+    errorMessage,
+    poweredOn: seen.poweredOn,
+    hardwareDetails: seen.details,
+    provisionedImage: installed && !report.entry?.external ? report.entry?.goal?.image : undefined,
+    credentialsAccepted: seen.credentialsAccepted,
+    available: !seen.hasConsumer && !errorType,
+    lastUpdated: seen.time,
+  };
+}

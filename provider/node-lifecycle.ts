@@ -1,0 +1,102 @@
+import { parseBmcAddress } from "../model/bmc-address";
+import { nodeNameOf } from "../model/cluster/kubeadm";
+import { ignitionFor } from "../model/cluster/node";
+import { adminKubeconfig, fingerprintOf, Pki } from "../model/cluster/pki";
+import { NodeRole } from "../model/cluster/role";
+import { controllersOf, founds, removalSteps } from "../model/cluster/safety";
+import { addressOf } from "../model/hardware";
+import { HardwareObject } from "../model/kubernetes";
+import { messageOf } from "../model/problems";
+import { Settings } from "../model/rollout-spec";
+import { World } from "../model/world";
+import { Client } from "./client";
+import { Etcd } from "./etcd";
+import { commandHooks, Lifecycle } from "./lifecycle";
+import { Nodes } from "./nodes";
+import { RedfishSession } from "./redfish-session";
+
+const FENCING_CHECK_MS = 30_000;
+/** Our own certificate need only outlast one `up`. */
+const ACCESS_HOURS = 7 * 24;
+
+/** Rufio verifies no certificate, so that is done from here. */
+async function checkFencing({ fencing }: NodeRole): Promise<void> {
+  for (const { hostName, username, password, certificateVerification, ...given } of fencing) {
+    const address = parseBmcAddress(given.address);
+    if (!address || certificateVerification === "Disabled") continue;
+    const session = new RedfishSession({ address, username, password, verifyCertificate: true }, FENCING_CHECK_MS);
+    try {
+      if (!address.tls)
+        throw new Error("is plain HTTP, so there is no certificate to verify; set certificateVerification to Disabled");
+      await session.get("/redfish/v1/Systems");
+    } catch (error) {
+      throw new Error(`check: the fencing credential of ${hostName}: ${messageOf(error)}`, { cause: error });
+    } finally {
+      session.close();
+    }
+  }
+}
+
+/** Makes a pool's machines nodes of their cluster, and takes them out of it before they are reinstalled or leave. */
+export function nodeLifecycle(
+  node: NodeRole,
+  pki: Pki,
+  world: World,
+  { hooks, namespace }: Pick<Settings, "hooks" | "namespace">,
+): Lifecycle {
+  const { cluster, waitForNodes } = node;
+  const ca = fingerprintOf(pki);
+  const commands = commandHooks(hooks);
+  let connected: Promise<Nodes> | undefined;
+  const nodes = (): Promise<Nodes> =>
+    (connected ??= adminKubeconfig(pki, cluster.name, cluster.endpoint, ACCESS_HOURS).then(
+      (kubeconfig) => new Nodes(new Client({ kubeconfig })),
+    ));
+
+  async function takeOut(hardware: HardwareObject): Promise<void> {
+    const name = nodeNameOf(hardware);
+    const controllers = controllersOf(world, namespace, ca, (entry) => entry.success);
+    const peers = controllers.filter(({ metadata }) => metadata.name !== hardware.metadata.name);
+    const runsEtcd = peers.length < controllers.length;
+    if (!waitForNodes) {
+      if (runsEtcd && !commands.before)
+        throw new Error(
+          `it must first be taken out of its cluster, with \`waitForNodes\` set: ${removalSteps(hardware)}`,
+        );
+      return;
+    }
+    const etcd = runsEtcd
+      ? await Etcd.reach(
+          pki,
+          peers.flatMap((peer) => addressOf(peer) ?? []),
+        )
+      : undefined;
+    // With etcd out of our reach, a node that is gone shows that the steps were taken by hand.
+    if (runsEtcd && !etcd && (await (await nodes()).exists(name))) {
+      throw new Error(
+        `etcd cannot be reached from here on port 2379. Take it out by hand, then run \`up\` again: ${removalSteps(hardware)}`,
+      );
+    }
+    await etcd?.checkQuorumWithout(name);
+    await (await nodes()).remove(name, hooks.timeout);
+    await etcd?.remove(name);
+  }
+
+  async function ready(hardware: HardwareObject): Promise<void> {
+    if (waitForNodes) await (await nodes()).untilJoined(nodeNameOf(hardware), cluster.calico, hooks.timeout);
+    await commands.ready?.(hardware);
+  }
+
+  let fencingChecked: Promise<void> | undefined;
+  return {
+    async before(hardware, reason) {
+      await commands.before?.(hardware, reason);
+      await takeOut(hardware);
+    },
+    ready: waitForNodes || commands.ready ? ready : undefined,
+    async variables(hardware) {
+      await (fencingChecked ??= checkFencing(node));
+      return { ignition: ignitionFor(node, hardware, pki, founds(world, node, hardware, ca)) };
+    },
+  };
+}
