@@ -118,4 +118,6 @@ export interface ClusterArgs extends Omit<RunArgs, "hardwareMap" | "rerunOnChang
   registry?: Input<string>;
   /** False never contacts the new cluster: no wait, and no drain. @default true */
   waitForNodes?: Input<boolean>;
+  /** The monorepo logs every action's variables, and so the cluster's keys. @default false: it is refused there */
+  allowKeysInLogs?: Input<boolean>;
 }

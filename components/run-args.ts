@@ -5,7 +5,7 @@ type BootDevice = "pxe" | "disk" | "bios" | "cdrom" | "safe";
 
 /** One of Rufio's actions. */
 export type BmcActionArgs =
-  | { powerAction: Input<"on" | "off" | "soft" | "cycle" | "reset" | "status"> }
+  | { powerAction: Input<"on" | "off" | "soft" | "cycle" | "reset"> }
   | { oneTimeBootDeviceAction: Input<{ device: BootDevice[]; efiBoot?: boolean }> }
   | { bootDevice: Input<{ device: BootDevice; persistent?: boolean; efiBoot?: boolean }> }
   | { virtualMediaAction: Input<{ kind?: "CD"; mediaURL?: Input<string> }> };

@@ -89,6 +89,9 @@ export const actionSchema = z
     if (Object.keys(action).length !== 1) {
       values.fault(context, [], `must have exactly one of ${Object.keys(schemas).join(", ")}`);
     }
+    if (typeof action.oci2disk?.url === "string" && /\.(bz2|zst)$/.test(action.oci2disk.url)) {
+      values.fault(context, ["oci2disk", "url"], "must end in .gz, .xz, .bzip2 or .zs for oci2disk to unpack it");
+    }
     const { url, compressed } = action.image2disk ?? {};
     if (typeof url !== "string" || !URL.canParse(url)) return;
     const path = new URL(url).pathname;
@@ -165,7 +168,7 @@ const builders: { [K in keyof Options]: (options: Options[K], registry?: string)
       CMD_LINE: o.command,
     },
   }),
-  reboot: (o, registry) => ({ ...later(imageAt(SHELL_IMAGE, registry), o.delay), command: ["reboot"] }),
+  reboot: (o, registry) => ({ ...later(imageAt(SHELL_IMAGE, registry), o.delay), command: ["reboot", "-f"] }),
   kexec: (o, registry) =>
     later(imageAt(`${UPSTREAM}/kexec:latest`, registry), o.delay, {
       BLOCK_DEVICE: partitionText(o.disk, o.partition),

@@ -48,10 +48,11 @@ export function urlHost({ host }: BmcAddress): string {
 export function rufioConnection(address: BmcAddress, systemName?: string): JsonObject {
   const { port } = address;
   if (address.protocol === "ipmi") {
-    return { host: address.host, providerOptions: { preferredOrder: ["ipmitool"], ipmitool: { port } } };
+    return { host: urlHost(address), providerOptions: { preferredOrder: ["ipmitool"], ipmitool: { port } } };
   }
   return {
     host: address.tls ? urlHost(address) : `http://${urlHost(address)}`,
-    providerOptions: { preferredOrder: ["gofish"], redfish: { port, systemName } },
+    // The monorepo orders by driver, and Rufio v0.6 by protocol.
+    providerOptions: { preferredOrder: ["gofish", "redfish"], redfish: { port, systemName } },
   };
 }

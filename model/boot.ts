@@ -6,7 +6,7 @@ const efiBoot = z.boolean().optional();
 
 const bmcActionSchema = z
   .strictObject({
-    powerAction: z.enum(["on", "off", "soft", "cycle", "reset", "status"]),
+    powerAction: z.enum(["on", "off", "soft", "cycle", "reset"]),
     oneTimeBootDeviceAction: z.strictObject({ device: z.array(device).length(1), efiBoot }),
     bootDevice: z.strictObject({ device, persistent: z.boolean().optional(), efiBoot }),
     virtualMediaAction: z.strictObject({ kind: z.literal("CD").default("CD"), mediaURL: z.string().default("") }),

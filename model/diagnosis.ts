@@ -12,7 +12,7 @@ export interface BmcFault {
 }
 
 const REFUSED =
-  /\b40[13]\b(?![\d.]|:\d|\/)|unauthori[sz]ed|authentication fail|invalid (user|cred)|RAKP|HMAC is invalid/i;
+  /\b40[13]\b(?![\d.]|:\d|\/)|unauthori[sz]ed|authentication fail|invalid (user|cred)|Unable to establish (IPMI|LAN)/i;
 const UNREACHABLE = /connection refused|no route|timeout|timed out|deadline exceeded|no such host|unreachable|EOF/i;
 const MOST_CHARACTERS = 300;
 
@@ -49,8 +49,10 @@ export function diagnoseJob(job: JobObject, task: JobObject | undefined, bmc: Bm
       ? index
       : undefined;
   const refusedPassword = refusesPassword(line);
+  // ipmitool has one message for a wrong password and for its look-alikes.
+  const orElse = /IPMI|LAN/.test(line) ? ", or the cipher suite, or has IPMI switched off" : "";
   const message = refusedPassword
-    ? `the BMC refused the password (${step}): ${line}. Correct bmc.username and bmc.password; it was not tried again, ` +
+    ? `the BMC refused the password${orElse} (${step}): ${line}. Correct bmc.username and bmc.password; it was not tried again, ` +
       "which could lock the account"
     : UNREACHABLE.test(line)
       ? `the BMC cannot be reached (${step}): ${line}. Check bmc.address, and that the BMC is up and Rufio can reach it`

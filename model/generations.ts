@@ -16,6 +16,8 @@ export interface Generation {
   jobWord: "NetbootJob" | "BootJob";
   /** Whether its Rufio is held to five requests a second, so that each Task saved is time saved. */
   throttled: boolean;
+  /** Its server and agent log each action with its variables. */
+  logsVariables?: true;
 }
 
 function namedJobs(workflow: string, _hardware: string, { mode }: Pick<Boot, "mode">): string[] {
@@ -35,15 +37,16 @@ const GENERATIONS: Generation[] = [
       toggleAllowNetboot: toggle,
       bootMode: mode === "custom" ? "customboot" : mode,
       isoURL,
-      // Before v0.22.1 an empty list fails the Workflow; asking for the power state does nothing.
+      // Before v0.22.1 an empty list fails the Workflow; switching on a machine that is on does nothing.
       custombootConfig: preparing && {
         preparingActions: preparing,
-        postActions: post?.length ? post : [{ powerAction: "status" }],
+        postActions: post?.length ? post : [{ powerAction: "on" }],
       },
     }),
     controllerJobs: namedJobs,
     jobWord: "BootJob",
     throttled: false,
+    logsVariables: true,
   },
   {
     label: "tink v0.11 to v0.12",

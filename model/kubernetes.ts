@@ -30,6 +30,7 @@ export interface HardwareInterface {
     time_servers?: string[];
     ip?: { address?: string; netmask?: string; gateway?: string; family?: number };
   };
+  disableDhcp?: boolean;
   netboot?: { allowPXE?: boolean; allowWorkflow?: boolean };
 }
 

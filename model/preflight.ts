@@ -1,22 +1,41 @@
 import { Assignment, outlineOf, workerIdOf } from "./assignment";
 import { viewWorkflow } from "./generations";
 import { interfacesOf, isNetbootOpen, macsOf, netbootInterfacesOf } from "./hardware";
-import { annotationOf, HardwareObject, keyOf } from "./kubernetes";
+import { annotationOf, BmcMachineObject, HardwareObject, keyOf } from "./kubernetes";
 import { twinsOf } from "./objects-plan";
 import { Owner, sameStack } from "./owner";
+import { ownershipOf } from "./ownership";
 import { Problem } from "./problems";
 import { recordOf, workflowName } from "./record";
-import { identitiesOf, REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
+import { endpointOf, identitiesOf, REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
 
 type Finding = Pick<Problem, "field" | "message">;
+
+/** The other machines that Rufio would take for this one. */
+function sharersOf(world: World, hardware: HardwareObject, bmc: BmcMachineObject): HardwareObject[] {
+  const systemOf = ({ spec }: BmcMachineObject): string | undefined =>
+    spec?.connection?.providerOptions?.redfish?.systemName;
+  const alike = world
+    .find("Machine", endpointOf(bmc))
+    .filter((other) => !systemOf(bmc) || systemOf(other) === systemOf(bmc));
+  const users = alike.flatMap((other) => world.find("Hardware", `bmc ${keyOf(other)}`));
+  // A machine that is being replaced may hand its BMC's address on.
+  return users.filter((other) => keyOf(other) !== keyOf(hardware) && !ownershipOf(other)?.retired);
+}
 
 export function bmcProblems(world: World, hardware: HardwareObject, field: string): Finding[] {
   const name = hardware.spec?.bmcRef?.name;
   if (!name) return [{ field, message: "needs a BMC, and the Hardware has none. Give it a `bmc`, or boot it by hand" }];
   if (!world.dialect) return [];
-  const connection = world.get("Machine", hardware.metadata.namespace, name)?.spec?.connection;
+  const bmc = world.get("Machine", hardware.metadata.namespace, name);
+  const connection = bmc?.spec?.connection;
   if (!connection) return [{ field: "bmc", message: `the BMC Machine ${name} does not exist` }];
   if (connection.providerOptions?.rpc) return [];
+  const [neighbour] = sharersOf(world, hardware, bmc);
+  if (neighbour) {
+    const message = `${neighbour.metadata.name} has the same BMC. Rufio ignores the system's path, and would switch both: give each its system's Name`;
+    return [{ field: "bmc.systemName", message }];
+  }
   const { name: secretName = "", namespace = "" } = connection.authSecretRef ?? {};
   // A Secret elsewhere may be beyond our rights; Rufio's silence then tells.
   if (namespace && namespace !== hardware.metadata.namespace) return [];

@@ -20,7 +20,13 @@ export interface Goal extends Partial<Record<(typeof REVISIONS)[number], string>
   /** A host's image, for its outputs. */
   image?: { url: string; checksum: string };
   /** A cluster's node: the fingerprint of the CA that it trusts, and whether it holds the CA's key and runs etcd. */
-  node?: { ca: string; controls: boolean };
+  node?: {
+    ca: string;
+    controls: boolean;
+    version: string;
+    /** Digests of the settings that only take effect when the cluster is founded. */
+    founding: Record<string, string>;
+  };
 }
 
 /** One resource's part of the record. */

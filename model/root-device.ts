@@ -39,7 +39,7 @@ export function namesOf(disk: Disk): string[] {
   return [disk.name ?? [], disk.alternateNames ?? []].flat().filter(Boolean);
 }
 
-function stablePath(disk: Disk): string | undefined {
+export function stablePath(disk: Disk): string | undefined {
   const under = (folder: string): string | undefined => namesOf(disk).find((name) => name.startsWith(folder));
   return under("/dev/disk/by-id/") ?? wwnPath(disk) ?? under("/dev/disk/by-path/");
 }

@@ -1,6 +1,6 @@
 import { Dialect, viewWorkflow } from "./generations";
 import { addressesOf, macsOf } from "./hardware";
-import { HardwareObject, Kind, KubeObject, ObjectTypes, WorkflowObject } from "./kubernetes";
+import { BmcMachineObject, HardwareObject, Kind, KubeObject, ObjectTypes, WorkflowObject } from "./kubernetes";
 
 /** What planners may know of a cluster: its objects as last seen, with no call of their own. */
 export interface World {
@@ -9,7 +9,7 @@ export interface World {
   get<K extends Kind>(kind: K, namespace: string, name: string): ObjectTypes[K] | undefined;
   list<K extends Kind>(kind: K, namespace: string): ObjectTypes[K][];
   /** The objects that have this term among their `termsOf`, in every namespace that the user may read. */
-  find<K extends "Hardware" | "Workflow">(kind: K, term: string): ObjectTypes[K][];
+  find<K extends "Hardware" | "Workflow" | "Machine">(kind: K, term: string): ObjectTypes[K][];
 }
 
 /** The names by which a worker on this machine may call in. */
@@ -17,9 +17,22 @@ export function identitiesOf(hardware: HardwareObject): string[] {
   return [...macsOf(hardware), ...(hardware.spec?.agentID ? [hardware.spec.agentID] : [])];
 }
 
-/** What an object is looked up by: Hardware by identity and address, a Workflow by the machines that it is for. */
+export function endpointOf({ spec }: BmcMachineObject): string {
+  const { redfish, ipmitool } = spec?.connection?.providerOptions ?? {};
+  return `${spec?.connection?.host} ${redfish?.port ?? ipmitool?.port}`;
+}
+
+/** What an object is looked up by: Hardware by identity, address and BMC, a Workflow by the machines that it is for. */
 export function termsOf(kind: Kind, object: KubeObject): string[] {
-  if (kind === "Hardware") return [...identitiesOf(object), ...addressesOf(object)];
+  if (kind === "Hardware") {
+    const bmc = (object as HardwareObject).spec?.bmcRef?.name;
+    return [
+      ...identitiesOf(object),
+      ...addressesOf(object),
+      ...(bmc ? [`bmc ${object.metadata.namespace}/${bmc}`] : []),
+    ];
+  }
+  if (kind === "Machine") return [endpointOf(object)];
   if (kind !== "Workflow") return [];
   const { spec, metadata } = object as WorkflowObject;
   const { workers } = viewWorkflow(object);

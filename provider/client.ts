@@ -29,28 +29,21 @@ const CONNECT_MS = 10_000;
 export const OUTAGE_MS = 120_000;
 const FIRST_CONTACT_MS = 1500;
 const STARTING_UP_MS = 10_000;
-const CREDENTIALS_MS = 60_000;
 
 /** JSON over kept-alive connections to one API server. It rides out restarts, throttling and expired tokens. */
 export class Client {
   private readonly limit = pLimit(REQUESTS_IN_FLIGHT);
   private credentials?: Promise<Credentials>;
-  private credentialsTime = 0;
   private hasAnswered = false;
   private lastOutage = 0;
 
   constructor(private readonly connection: Connection) {}
 
+  /** Credentials are kept until the server turns them down; the kubeconfig is then read again, and its plugin run. */
   private authenticate(): Promise<Credentials> {
-    if (this.credentials && Date.now() - this.credentialsTime < CREDENTIALS_MS) return this.credentials;
-    this.credentialsTime = Date.now();
-    this.credentials = loadKubeconfig(this.connection)
-      .then(credentialsOf)
-      .then((credentials) => {
-        Object.assign(credentials.options.agent ?? {}, { keepAlive: true });
-        return credentials;
-      });
-    this.credentials.catch(() => (this.credentialsTime = 0));
+    if (this.credentials) return this.credentials;
+    this.credentials = loadKubeconfig(this.connection).then(credentialsOf);
+    this.credentials.catch(() => (this.credentials = undefined));
     return this.credentials;
   }
 
@@ -84,7 +77,7 @@ export class Client {
     const status = response.statusCode ?? 0;
     if (status !== 401) this.hasAnswered = true;
     if (status < 300) return response;
-    if (status === 401 && credentials === this.credentials) this.credentialsTime = 0;
+    if (status === 401 && credentials === this.credentials) this.credentials = undefined;
     const answer = await text(response).catch(() => "");
     const reason = /^\{/.test(answer)
       ? (JSON.parse(answer) as { message?: string }).message

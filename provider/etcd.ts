@@ -8,8 +8,6 @@ interface EtcdMember {
   isLearner?: boolean;
 }
 
-const PORT = 2379;
-
 /** A cluster's etcd, through the JSON gateway that kubeadm's members serve. */
 export class Etcd {
   private constructor(
@@ -19,10 +17,10 @@ export class Etcd {
   ) {}
 
   /** Through the first of these members that answers, if one does. */
-  static async reach(pki: Pki, addresses: string[]): Promise<Etcd | undefined> {
+  static async reach(pki: Pki, urls: string[]): Promise<Etcd | undefined> {
     const identity = await issue("CN=pulumi-tinkerbell", 2, pki.etcdCa);
     const at = (url: string): Client => new Client({ kubeconfig: kubeconfigFor("etcd", url, pki.etcdCa, identity) });
-    for (const url of addresses.map((address) => `https://${address}:${PORT}`)) {
+    for (const url of urls) {
       const answer = await at(url)
         .request<{ members: EtcdMember[] }>("POST", "/v3/cluster/member/list", {})
         .catch(() => undefined);
@@ -31,8 +29,8 @@ export class Etcd {
     return undefined;
   }
 
-  /** Throws unless the members other than this one would have a quorum by themselves. */
-  async checkQuorumWithout(name: string): Promise<void> {
+  /** Throws unless the members other than this one would have a quorum by themselves. etcd takes a member back only if all are healthy. */
+  async checkQuorumWithout(name: string, returns: boolean = false): Promise<void> {
     const others = this.members.filter((member) => member.name !== name && !member.isLearner);
     const isHealthy = ({ clientURLs: [url] = [] }: EtcdMember): Promise<boolean> =>
       url
@@ -41,9 +39,9 @@ export class Etcd {
             .then((answer) => answer?.health === "true")
         : Promise.resolve(false);
     const healthy = (await Promise.all(others.map(isHealthy))).filter(Boolean).length;
-    if (healthy * 2 <= others.length) {
+    if (healthy * 2 <= others.length || (returns && healthy < others.length)) {
       throw new Error(
-        `only ${healthy} of etcd's other ${others.length} members are healthy, so it would lose its quorum. Repair or exclude them first`,
+        `only ${healthy} of etcd's other ${others.length} members are healthy, so it would lose its quorum or not take this one back. Repair or exclude them first`,
       );
     }
   }

@@ -11,6 +11,9 @@ export interface Credentials {
   options: RequestOptions;
 }
 
+/** As in kubectl, a broken entry matters only if it is used. */
+const LENIENT = { onInvalidEntry: "filter" } as const;
+
 function firstOfEach<T extends { name: string }>(items: T[]): T[] {
   return items.filter((item, index) => items.findIndex(({ name }) => name === item.name) === index);
 }
@@ -21,7 +24,7 @@ export async function loadKubeconfig({ kubeconfig, context, cluster }: Connectio
   const source = kubeconfig || process.env.KUBECONFIG || join(homedir(), ".kube", "config");
   if (/\n|^\s*\{/.test(source)) {
     try {
-      config.loadFromString(source);
+      config.loadFromString(source, LENIENT);
     } catch {
       // The parser's message quotes the text, credentials and all.
       throw new Error("the kubeconfig is not valid");
@@ -31,7 +34,7 @@ export async function loadKubeconfig({ kubeconfig, context, cluster }: Connectio
     const parts = paths.filter(existsSync).map((path) => {
       const part = new KubeConfig();
       try {
-        part.loadFromFile(path);
+        part.loadFromFile(path, LENIENT);
       } catch (error) {
         throw new Error(`the kubeconfig ${path} is not valid: ${messageOf(error).split("\n")[0]}`, { cause: error });
       }
@@ -53,6 +56,16 @@ export async function loadKubeconfig({ kubeconfig, context, cluster }: Connectio
   if (cluster) config.contexts = config.contexts.map((entry) => ({ ...entry, cluster }));
   if (!config.getCurrentCluster())
     throw new Error(`the kubeconfig has no cluster for context "${config.currentContext}"`);
+  const plugin = config.getCurrentUser()?.exec as { apiVersion?: string; env?: object[] | null } | undefined;
+  if (plugin) {
+    // Credential plugins expect this from their caller.
+    const value = JSON.stringify({
+      apiVersion: plugin.apiVersion,
+      kind: "ExecCredential",
+      spec: { interactive: false },
+    });
+    plugin.env = [...(plugin.env ?? []), { name: "KUBERNETES_EXEC_INFO", value }];
+  }
   return config;
 }
 
@@ -60,5 +73,6 @@ export async function loadKubeconfig({ kubeconfig, context, cluster }: Connectio
 export async function credentialsOf(config: KubeConfig): Promise<Credentials> {
   const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options);
+  Object.assign(options.agent ?? {}, { keepAlive: true });
   return { server: new URL(config.getCurrentCluster()?.server ?? ""), options };
 }

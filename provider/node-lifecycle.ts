@@ -15,6 +15,7 @@ import { commandHooks, Lifecycle } from "./lifecycle";
 import { Nodes } from "./nodes";
 import { RedfishSession } from "./redfish-session";
 
+const ETCD_PORT = 2379;
 const FENCING_CHECK_MS = 30_000;
 /** Our own certificate need only outlast one `up`. */
 const ACCESS_HOURS = 7 * 24;
@@ -53,7 +54,7 @@ export function nodeLifecycle(
       (kubeconfig) => new Nodes(new Client({ kubeconfig })),
     ));
 
-  async function takeOut(hardware: HardwareObject): Promise<void> {
+  async function takeOut(hardware: HardwareObject, returns: boolean): Promise<void> {
     const name = nodeNameOf(hardware);
     const controllers = controllersOf(world, namespace, ca, (entry) => entry.success);
     const peers = controllers.filter(({ metadata }) => metadata.name !== hardware.metadata.name);
@@ -68,16 +69,14 @@ export function nodeLifecycle(
     const etcd = runsEtcd
       ? await Etcd.reach(
           pki,
-          peers.flatMap((peer) => addressOf(peer) ?? []),
+          peers.map((peer) => `https://${addressOf(peer)}:${ETCD_PORT}`),
         )
       : undefined;
-    // With etcd out of our reach, a node that is gone shows that the steps were taken by hand.
-    if (runsEtcd && !etcd && (await (await nodes()).exists(name))) {
-      throw new Error(
-        `etcd cannot be reached from here on port 2379. Take it out by hand, then run \`up\` again: ${removalSteps(hardware)}`,
-      );
+    if (runsEtcd && !etcd && (!commands.before || (await (await nodes()).exists(name)))) {
+      const ways = `Take it out in the pool's \`hooks.before\`, or by hand and with that hook set to ["true"]: ${removalSteps(hardware)}`;
+      throw new Error(`etcd cannot be reached from here on port ${ETCD_PORT}. ${ways}`);
     }
-    await etcd?.checkQuorumWithout(name);
+    await etcd?.checkQuorumWithout(name, returns);
     await (await nodes()).remove(name, hooks.timeout);
     await etcd?.remove(name);
   }
@@ -87,16 +86,27 @@ export function nodeLifecycle(
     await commands.ready?.(hardware);
   }
 
+  /** A node that joins cannot upgrade the cluster, and must not be newer than it. */
+  async function checkVersion(): Promise<void> {
+    const running = await (await nodes()).version();
+    if (running === cluster.kubernetesVersion) return;
+    throw new Error(
+      `check: kubernetesVersion is ${cluster.kubernetesVersion}, but the cluster runs ${running}. Set that, or run \`kubeadm upgrade\` first`,
+    );
+  }
+
   let fencingChecked: Promise<void> | undefined;
   return {
     async before(hardware, reason) {
       await commands.before?.(hardware, reason);
-      await takeOut(hardware);
+      await takeOut(hardware, reason === "reinstall");
     },
     ready: waitForNodes || commands.ready ? ready : undefined,
     async variables(hardware) {
       await (fencingChecked ??= checkFencing(node));
-      return { ignition: ignitionFor(node, hardware, pki, founds(world, node, hardware, ca)) };
+      const isFounder = founds(world, node, hardware, ca);
+      if (waitForNodes && !isFounder) await checkVersion();
+      return { ignition: ignitionFor(node, hardware, pki, isFounder) };
     },
   };
 }

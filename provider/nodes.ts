@@ -45,6 +45,10 @@ export class Nodes {
     return poll(check, timeout, `node ${name} was not Ready`);
   }
 
+  async version(): Promise<string> {
+    return (await this.client.request<{ gitVersion: string }>("GET", "/version")).gitVersion;
+  }
+
   async exists(name: string): Promise<boolean> {
     return (await this.client.find(`/api/v1/nodes/${name}`)) !== undefined;
   }

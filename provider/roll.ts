@@ -115,7 +115,12 @@ export async function roll(
   };
   const letGo = async (name: string): Promise<void> => {
     try {
-      await releases(() => release(place, name, { settings, lifecycle, leavesMark: true }));
+      await releases(() =>
+        release(place, name, { settings, lifecycle, leavesMark: true }).catch((error: unknown) => {
+          if (settings.serial) setbacks.push(name);
+          throw error;
+        }),
+      );
       progress.set(name, "released");
     } catch (error) {
       const hardware = place.world.get("Hardware", settings.namespace, name);
@@ -128,7 +133,8 @@ export async function roll(
       });
     }
   };
-  await allDone([...ordered.map(bringUp), ...leaving.map(({ metadata }) => letGo(metadata.name))]);
+  // Where machines change one by one, those that leave go first: etcd takes no new member while one is dead.
+  await allDone([...leaving.map(({ metadata }) => letGo(metadata.name)), ...ordered.map(bringUp)]);
   if (busy.length + leaving.length > 0) progress.flush();
   if (leaving.length > 0) await sweep(place.site, place.world, [settings.namespace]);
 

@@ -1,7 +1,7 @@
 import { announce } from "../model/announcement";
 import { nodeNameOf } from "../model/cluster/kubeadm";
 import { fingerprintOf, Pki } from "../model/cluster/pki";
-import { controls, NodeRole } from "../model/cluster/role";
+import { markOf, NodeRole } from "../model/cluster/role";
 import { clusterProblems } from "../model/cluster/safety";
 import { addressOf } from "../model/hardware";
 import { canonical, mapValues } from "../model/json";
@@ -45,7 +45,7 @@ function nodeOf({
   if (node === undefined || pki === undefined) return undefined;
   const role = JSON.parse(node) as NodeRole;
   const known = isUnknown(pki) ? undefined : (JSON.parse(pki) as Pki);
-  return { role, pki: known, mark: { ca: known ? fingerprintOf(known) : "new", controls: controls(role) } };
+  return { role, pki: known, mark: markOf(role, known ? fingerprintOf(known) : "new") };
 }
 
 function withNodes(reports: Record<string, Report>, { settings }: Rollout, world: World): Record<string, Report> {

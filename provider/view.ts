@@ -47,7 +47,7 @@ export class View implements World {
     return objects;
   }
 
-  find<K extends "Hardware" | "Workflow">(kind: K, term: string): ObjectTypes[K][] {
+  find<K extends "Hardware" | "Workflow" | "Machine">(kind: K, term: string): ObjectTypes[K][] {
     const live = this.cluster?.caches(kind).flatMap((cache) => cache.find(term)) ?? [];
     const foreseen = [...(this.foresight.byTerm.get(`${kind}/${term}`) ?? [])].flatMap(
       (id) => this.foresight.objects.get(id) ?? [],

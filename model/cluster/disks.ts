@@ -1,7 +1,8 @@
+import { Disk } from "../details";
 import { HardwareObject } from "../kubernetes";
 import { Problem, refuse } from "../problems";
 import { detailsOf } from "../recorded-details";
-import { namesOf } from "../root-device";
+import { namesOf, stablePath } from "../root-device";
 import { IgnitionPart } from "./ignition";
 import { DiskSetup, PoolArgs } from "./schema";
 
@@ -55,14 +56,17 @@ function deviceOf(hardware: HardwareObject, id: string, disk: number | string | 
   const [os = "", device] = [devices[0], typeof disk === "number" ? devices[disk] : disk];
   const fail = (message: string): never => refuse({ field: `disks.${id}`, message });
   if (!device) return fail(`the Hardware has no disk ${disk}`);
-  const known = (name: string): unknown => detailsOf(hardware)?.storage?.find((each) => namesOf(each).includes(name));
+  const known = (name: string): Disk | undefined =>
+    detailsOf(hardware)?.storage?.find((each) => namesOf(each).includes(name));
   const isPartition =
     device.startsWith(os) && (/\d$/.test(os) ? /^(p|-part)\d+$/ : /^(-part)?\d+$/).test(device.slice(os.length));
   if (device === os || isPartition || (known(os) && known(os) === known(device))) fail(`${device} is the OS disk`);
   if (familyOf(device) !== familyOf(os) && !(known(os) && known(device))) {
     fail(`${device} could be another name of the OS disk ${os}. Name both the same way, or give the machine's details`);
   }
-  return device;
+  // Flatcar's kernel may number the disks differently from the installer's.
+  const details = known(device);
+  return (details && stablePath(details)) ?? device;
 }
 
 /** As systemd-escape --path does, for the characters that a mount path may have here. */

@@ -200,7 +200,7 @@ function layOut(
   };
   return {
     ...spec,
-    node: { ...installed, fencing, waitForNodes },
+    node: { ...installed, fencing, waitForNodes, allowKeysInLogs: options.allowKeysInLogs },
     template: flatcarTemplate({ ...os, architecture }, options.registry),
   };
 }

@@ -5,6 +5,7 @@ import { dataDisks } from "./disks";
 import { file, IgnitionPart, mergeIgnition } from "./ignition";
 import { kubeadmConfig, nodeNameOf } from "./kubeadm";
 import { caHashOf, Pki } from "./pki";
+import { renewal } from "./renewal";
 import { controls, NodeRole } from "./role";
 
 const CONFIG = "/etc/kubeadm/config.yaml";
@@ -15,7 +16,6 @@ Description=Make this machine a Kubernetes node
 Wants=containerd.service network-online.target
 After=containerd.service network-online.target
 ConditionPathExists=${CONFIG}
-ConditionPathExists=!/etc/kubernetes/kubelet.conf
 
 [Service]
 Type=oneshot
@@ -27,17 +27,19 @@ ExecStart=/bin/sh ${SCRIPT}
 WantedBy=multi-user.target
 `;
 
-/** A failed attempt is undone, which also removes the CAs. Once the config is gone, no reset can found a second cluster. */
+/** An attempt that did not finish is undone, which also removes the CAs. Once the config is gone, no reset can found a second cluster. */
 function bootstrapScript(command: string): string {
   return `set -eu
 mkdir -p /etc/kubernetes/pki
 [ -d /etc/kubeadm/pki ] || cp -a /etc/kubernetes/pki /etc/kubeadm/pki
+if [ -e /etc/kubeadm/tried ]; then kubeadm reset --force; fi
+touch /etc/kubeadm/tried
+mkdir -p /etc/kubernetes/pki
 cp -a /etc/kubeadm/pki/. /etc/kubernetes/pki/
-if ! kubeadm ${command} --config ${CONFIG}; then
-  kubeadm reset --force
-  exit 1
-fi
+sync
+kubeadm ${command} --config ${CONFIG}
 rm -r ${CONFIG} /etc/kubeadm/pki
+sync
 `;
 }
 
@@ -80,7 +82,7 @@ function base(node: NodeRole, hardware: HardwareObject, pki: Pki, founds: boolea
 export function ignitionFor(node: NodeRole, hardware: HardwareObject, pki: Pki, founds: boolean): string {
   const parts = [
     base(node, hardware, pki, founds),
-    controls(node) ? pkiFiles(pki) : {},
+    ...(controls(node) ? [pkiFiles(pki), renewal(node.cluster)] : []),
     founds ? addons(node) : {},
     ...dataDisks(node, hardware),
     ...node.snippets,

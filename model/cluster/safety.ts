@@ -1,5 +1,5 @@
-import { addressOf } from "../hardware";
-import { HardwareObject } from "../kubernetes";
+import { addressOf, bootInterfaceOf } from "../hardware";
+import { annotationOf, HardwareObject } from "../kubernetes";
 import { collect, Problem, refuse, someNames } from "../problems";
 import { Entry, entryOf, Goal, othersOf, recordOf } from "../record";
 import { Rollout, RolloutPlan } from "../rollout-plan";
@@ -7,7 +7,7 @@ import { World } from "../world";
 import { dataDisks } from "./disks";
 import { nodeNameOf } from "./kubeadm";
 import { contains } from "./networks";
-import { controls, NodeRole } from "./role";
+import { controls, markOf, NodeRole } from "./role";
 
 const isControllerOf = (ca: string, goal: Goal | undefined): boolean => goal?.node?.ca === ca && goal.node.controls;
 
@@ -45,6 +45,15 @@ function machineProblems(node: NodeRole, hardware: HardwareObject): Problem[] {
   const add = (field: string, message: string): number => problems.push({ subject, field, message });
   const address = addressOf(hardware);
   if (!address && controls(node)) add("ip", "a control-plane machine needs a fixed address");
+  const nic = bootInterfaceOf(hardware);
+  if (nic?.dhcp?.vlan_id || nic?.disableDhcp)
+    add("interfaces", "Flatcar's first boot needs DHCP on an untagged network, to fetch Kubernetes");
+  if (annotationOf(hardware, "networkData") && !JSON.stringify(node.snippets).includes("/etc/systemd/network/")) {
+    add(
+      "networkData",
+      "is for cloud-init, which Flatcar does not run. Give the pool a snippet with networkd units instead",
+    );
+  }
   for (const range of ["podCidr", "serviceCidr"] as const) {
     if (address && contains(node.cluster[range], address))
       add(range, `${node.cluster[range]} contains its address, ${address}`);
@@ -85,9 +94,44 @@ function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, wor
     ];
   }
   const [first] = [...leaving, ...reinstalled];
-  if (!first || node.waitForNodes || settings.hooks.before) return [];
+  if (!first || node.waitForNodes) return [];
+  if (settings.hooks.before) {
+    const isAlone = leaving.length + reinstalled.length === 1;
+    const message =
+      "would each be taken out before the last is back, and etcd be lost. Set `waitForNodes`, or the pool's `hooks.ready`";
+    return isAlone || settings.hooks.ready ? [] : [{ subject, message }];
+  }
   const ways = `Set \`waitForNodes: true\` to have that done, or do it in the pool's \`hooks.before\`: ${removalSteps(first)}`;
   return [{ subject, message: `must first be drained and removed from etcd. ${ways}` }];
+}
+
+/** A run would report settings that the node does not get, or leak its keys. */
+function runProblems(node: NodeRole, world: World, namespace: string, ca: string): Problem[] {
+  const problems: Problem[] = [];
+  if (world.dialect?.generation.logsVariables && !node.allowKeysInLogs) {
+    const message =
+      "this Tinkerbell's server and agent log every action's variables, and so the cluster's CA keys and token. Set it only if those logs are as safe as the keys";
+    problems.push({ field: "allowKeysInLogs", message });
+  }
+  const [controller] = controllersOf(world, namespace, ca, (entry) => entry.served);
+  const founded =
+    controller && othersOf(recordOf(controller)).find(([, { goal }]) => isControllerOf(ca, goal))?.[1].goal?.node;
+  if (!founded) return problems;
+  const now = markOf(node, ca);
+  for (const field of Object.keys(founded.founding).filter((key) => now.founding[key] !== founded.founding[key])) {
+    problems.push({
+      field,
+      message:
+        "took effect when the cluster was founded, and no install changes it. Set it back, and change it in the cluster itself",
+    });
+  }
+  if (now.version !== founded.version && !node.waitForNodes) {
+    problems.push({
+      field: "kubernetesVersion",
+      message: `was ${founded.version}. Run \`kubeadm upgrade\` first, and set \`waitForNodes\` so that this can be checked`,
+    });
+  }
+  return problems;
 }
 
 /** What a Cluster refuses beyond what any pool does. `ca` is the fingerprint of its PKI. */
@@ -115,6 +159,8 @@ export function clusterProblems(
   const problems = plan.members.flatMap(({ decision, hardware }) =>
     decision.action === "run" ? machineProblems(node, hardware) : [],
   );
+  if (plan.members.some(({ decision }) => decision.action === "run"))
+    problems.push(...runProblems(node, world, rollout.settings.namespace, ca));
   const byNodeName = new Map<string, string>();
   for (const { name, hardware, decision, record } of plan.members) {
     const other = byNodeName.get(nodeNameOf(hardware));

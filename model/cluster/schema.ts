@@ -9,7 +9,7 @@ import { cidrSchema } from "./networks";
 const sshKeys = z.array(values.matching(/^(?!-----)\S+ [^\n\r]+$/, "one public SSH key"));
 
 const KUBELET_MAY_SET =
-  /^([^/]+\.)?(kubelet|node)\.kubernetes\.io\/|^(beta\.)?kubernetes\.io\/(hostname|arch|os|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\/(region|zone)$/;
+  /^([^/]+\.)?(kubelet|node)\.kubernetes\.io\/|^kubernetes\.io\/(hostname|arch|os)$|^beta\.kubernetes\.io\/(arch|os|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\/(region|zone)$/;
 const kubeletLabels = z.record(
   values.labelKey.refine(
     (key) => !/^([^/]+\.)?(kubernetes|k8s)\.io\//.test(key) || KUBELET_MAY_SET.test(key),
@@ -156,5 +156,6 @@ export const clusterSchema = z.strictObject({
   extensionsBaseUrl: values.httpUrl.default("https://extensions.flatcar.org/extensions"),
   registry: imageSchema.optional(),
   waitForNodes: z.boolean().default(true),
+  allowKeysInLogs: z.boolean().default(false),
 });
 export type ClusterOptions = z.output<typeof clusterSchema>;

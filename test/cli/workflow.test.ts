@@ -152,9 +152,9 @@ describe("pulumi up", () => {
       templates: { killed: steps("one", "two") },
       workflows: { w: { hardware: name, template: "killed", bootOptions: NETBOOT } },
     });
-    const { child, ended } = await project.start(...UP);
+    const { kill, ended } = await project.start(...UP);
     await eventually(() => lab.actions(name).length, "the first action");
-    child.kill("SIGKILL");
+    kill();
     await ended;
     await lab.sandbox.fault(name, "none");
     await eventually(async () => /SUCCESS/.test((await lab.workflows(name))[0].status.state), "the Workflow's end");

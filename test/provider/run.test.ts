@@ -3,7 +3,7 @@ import { ALL_BOOT, BMC, CORE, eventually, NETBOOT, steps, TINK, useSandbox } fro
 import { Stack } from "../support/stack";
 
 describe("one run", () => {
-  const lab = useSandbox({ machines: 40 });
+  const lab = useSandbox({ machines: 45 });
 
   function install(name: string, workflow: object, { hardware = {}, template = steps("one", "two") as object } = {}) {
     const stack = new Stack(lab.sandbox.kubeconfig);
@@ -91,6 +91,18 @@ describe("one run", () => {
       assert.deepEqual([lab.events(name), await lab.netbootOpen(name)], [[], false]);
     });
   }
+
+  it("refuses to switch one of two systems that Rufio cannot tell apart", async () => {
+    const [name, other] = [lab.fresh(), lab.fresh()];
+    const system = (id: number) => ({
+      bmc: { ...lab.args(name).bmc, address: `${lab.args(name).bmc.address}/redfish/v1/Systems/${id}` },
+    });
+    await install(other, { adopt: [other] }, { hardware: system(2) }).up();
+    assert.match(
+      (await install(name, { bootOptions: NETBOOT }, { hardware: system(1) }).up()).error!,
+      /bmc.systemName: .* has the same BMC/,
+    );
+  });
 
   it("fails a template that cannot render before any power event, and quotes none of it", async () => {
     const cases = [

@@ -25,10 +25,10 @@ describe("killing the CLI at random", () => {
         workflows: { w: { hardware: name, template: name, bootOptions: ALL_BOOT } },
       });
       for (const delay of delays) {
-        const { child, ended } = await project.start(...UP);
+        const { kill, ended } = await project.start(...UP);
         await eventually(() => lab.hardware(name).catch(() => undefined), "the Hardware");
         await Promise.race([sleep(delay), ended]);
-        const killed = child.kill("SIGKILL");
+        const killed = kill();
         await ended;
         const phase = killed ? ((await lab.record(name))?.run?.phase ?? "outside a run") : "ended first";
         phases[phase] = (phases[phase] ?? 0) + 1;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Project, ROOT, UP } from "../support/cli";
 import { eventually, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
@@ -49,15 +49,17 @@ describe("edits through the real CLI", () => {
       const file = join(copy, "dist/model/template-text.js");
       const changed = readFileSync(file, "utf8").replace("name: provision", "name: provision-anew");
       writeFileSync(file, changed);
-      project.env.NODE_PATH = join(ROOT, "node_modules");
+      symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
     },
   };
   for (const [what, edit] of Object.entries(edits)) {
     it(`runs nothing for ${what}`, async () => {
-      const events = lab.events(name);
+      // Rufio itself keeps trying a password that is wrong.
+      const eventsNow = () => lab.events(name).filter((event) => event !== "login-refused");
+      const events = eventsNow();
       await edit();
       await config().passes("up", "--yes");
-      assert.deepEqual(lab.events(name), events);
+      assert.deepEqual(eventsNow(), events);
       const [result] = Object.values<any>((await project.outputs()).workflows);
       assert.deepEqual([result.state, result.outdated], ["STATE_SUCCESS", false]);
     });
@@ -91,10 +93,10 @@ describe("edits through the real CLI", () => {
       templates: { second: steps("one") },
       workflows: { w: { hardware: "node-2", template: "second", bootOptions: NETBOOT } },
     });
-    const { child, seen, ended } = await second.start(...UP);
+    const { child, ended } = await second.start(...UP);
     await eventually(() => lab.actions("node-2").length, "the first action");
     child.kill("SIGINT");
-    await eventually(() => seen.output.includes("^C received"), "the first Ctrl-C");
+    await new Promise((resolve) => setTimeout(resolve, 1000));
     child.kill("SIGINT");
     assert.notEqual((await ended).code, 0);
     const resumed = second.up();

@@ -105,7 +105,8 @@ describe("a thousand machines", () => {
     const before = new Set(await versions());
     assert.equal(before.size, 3000);
     project.write("hardware.csv", csv.replace(/^(node-500,.*)type=worker/m, "$1type=storage"));
-    assert.deepEqual([...new Set((await project.passes("preview", "--diff")).match(/node-\d+/g))], ["node-500"]);
+    assert.deepEqual([...new Set((await project.passes("preview")).match(/node-\d+/g))], ["node-500"]);
+    assert.deepEqual((await project.passes("preview", "--diff")).match(/(?<=[~+-] )node-\d+/g), ["node-500"]);
     await project.up();
     assert.deepEqual(
       (await versions()).filter((version) => !before.has(version)).map((version) => version.split(" ")[0]),

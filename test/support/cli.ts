@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { stringify } from "yaml";
@@ -25,7 +25,17 @@ export function start(command: string[], cwd: string, env: Record<string, string
     // After a kill, its children may keep the pipes open.
     child.on("exit", (code, signal) => signal && done({ code, ...seen }));
   });
-  return { child, seen, ended };
+  /** `kill -9` of the CLI alone. Its language hosts never end by themselves, and are ended after it. */
+  const kill = () => {
+    const hosts =
+      spawnSync("pgrep", ["-P", String(child.pid), "-f", "pulumi-language-"], { encoding: "utf8" }).stdout.match(
+        /\d+/g,
+      ) ?? [];
+    const killed = child.kill("SIGKILL");
+    if (hosts.length > 0) spawnSync("kill", hosts);
+    return killed;
+  };
+  return { child, seen, ended, kill };
 }
 
 let projects = 0;
@@ -33,11 +43,13 @@ let projects = 0;
 /** A user's Pulumi project, driven by the real CLI. PULUMI_BIN puts another CLI's folder first. */
 export class Project {
   readonly dir: string;
-  readonly name = `project-${++projects}`;
   readonly env: Record<string, string | undefined>;
   private initialised = false;
 
-  constructor(readonly sandbox: Sandbox) {
+  constructor(
+    readonly sandbox: Sandbox,
+    readonly name = `project-${++projects}`,
+  ) {
     this.dir = mkdtempSync(join(sandbox.dir, "project-"));
     this.env = { ...sandbox.env, PATH: [process.env.PULUMI_BIN, sandbox.env.PATH].filter(Boolean).join(delimiter) };
     mkdirSync(join(this.dir, "node_modules"));

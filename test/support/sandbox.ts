@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parse } from "yaml";
 import { Sandbox, SandboxOptions, startSandbox } from "../../sandbox";
 
 export const TINK = "/apis/tinkerbell.org/v1alpha1/namespaces/tink-system";
@@ -16,8 +19,22 @@ export async function eventually<T>(check: () => T | Promise<T>, what: string, t
   }
 }
 
+/** The kubeconfig of a service account with just the Role in the docs. */
+async function leastAccess(sandbox: Sandbox) {
+  const role = parse(/```yaml\n([^`]*)/.exec(readFileSync(join(__dirname, "../../docs/access.md"), "utf8"))![1]!);
+  const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/tink-system";
+  const subjects = [{ kind: "ServiceAccount", name: "deployer", namespace: "tink-system" }];
+  await sandbox.api("POST", `${rbac}/roles`, role);
+  await sandbox.api("POST", `${rbac}/rolebindings`, {
+    metadata: role.metadata,
+    subjects,
+    roleRef: { kind: "Role", name: role.metadata.name },
+  });
+  return sandbox.kubeconfigFor("tink-system", "deployer");
+}
+
 /** A sandbox for one suite, and what its tests judge by. TINKERBELL_BINARY points the suite at a monorepo build. */
-export function useSandbox(options: SandboxOptions) {
+export function useSandbox({ asAdministrator, ...options }: SandboxOptions & { asAdministrator?: boolean }) {
   let used = 0;
   const lab = {
     sandbox: undefined as unknown as Sandbox,
@@ -63,6 +80,7 @@ export function useSandbox(options: SandboxOptions) {
   before(async function () {
     this.timeout(30 * 60_000);
     lab.sandbox = await startSandbox({ actionTime: 0, tinkerbell: process.env.TINKERBELL_BINARY, ...options });
+    if (!asAdministrator) lab.sandbox.kubeconfig = lab.sandbox.env.KUBECONFIG = await leastAccess(lab.sandbox);
   });
   after(() => lab.sandbox?.stop());
   return lab;

@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { parse } from "yaml";
+import { Project, ROOT, start } from "../support/cli";
+import { useSandbox } from "../support/sandbox";
+
+const pages = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs"))
+    .filter((file) => file.endsWith(".md"))
+    .map((file) => `docs/${file}`),
+];
+const textOf = (page: string) => readFileSync(join(ROOT, page), "utf8");
+
+/** What an example may use without declaring it. */
+const GIVEN = `import * as p from "@pulumi/pulumi";
+import * as t from "pulumi-tinkerbell";
+declare global {
+  const pulumi: typeof p, tink: typeof t, config: p.Config, key: string;
+  const inventory: t.Inventory, template: t.Template, hardware: t.Hardware;
+}`;
+
+describe("the docs", () => {
+  it("have TypeScript examples that compile", async () => {
+    const dir = mkdtempSync(join(tmpdir(), "examples-"));
+    mkdirSync(join(dir, "node_modules"));
+    symlinkSync(ROOT, join(dir, "node_modules/pulumi-tinkerbell"));
+    for (const scope of ["@pulumi", "@types"])
+      symlinkSync(join(ROOT, "node_modules", scope), join(dir, "node_modules", scope));
+    const examples = pages.flatMap((page) =>
+      [...textOf(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => [
+        `${page.replace(/\W/g, "-")}-${index}.ts`,
+        `${code}\nexport {};`,
+      ]),
+    );
+    assert.ok(examples.length > 10);
+    for (const [file, code] of [...examples, ["given.ts", GIVEN]]) writeFileSync(join(dir, file!), code!);
+    writeFileSync(
+      join(dir, "tsconfig.json"),
+      JSON.stringify({
+        compilerOptions: { strict: true, noEmit: true, module: "node20", skipLibCheck: true, types: ["node"] },
+      }),
+    );
+    const { code, output } = await start([join(ROOT, "node_modules/.bin/tsc")], dir, {}).ended;
+    rmSync(dir, { recursive: true });
+    assert.equal(code, 0, output);
+  });
+
+  it("link only to files that exist", () => {
+    const links = pages.flatMap((page) =>
+      [...textOf(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => join(dirname(page), target!)),
+    );
+    assert.deepEqual(
+      links.filter((link) => !existsSync(join(ROOT, link))),
+      [],
+    );
+  });
+
+  describe("the example of a real site", () => {
+    // Its addresses are not loopback, so it only meets an API server with no Rufio, and only in a preview.
+    const lab = useSandbox({ machines: 1, controllers: false });
+
+    it("previews", async () => {
+      const { config } = parse(textOf("stacks/Pulumi.site.yaml"));
+      const { "kubernetes:context": _context, ...ours } = config;
+      const project = new Project(lab.sandbox).config(
+        Object.fromEntries(Object.entries(ours).map(([key, value]) => [key.split(":")[1], value])),
+      );
+      symlinkSync(join(ROOT, "stacks"), join(project.dir, "stacks"));
+      await project.passes(
+        "config",
+        "set",
+        "--secret",
+        "--path",
+        "tinkerbell:inventories.rack-1.defaults.bmc.password",
+        "example",
+      );
+      assert.match(await project.passes("preview"), /web-1, web-2: will run/);
+    });
+  });
+});
