@@ -100,6 +100,22 @@ export class BareMetalHost extends SingleRun {
     this.publish(results);
     const status = pulumi.all([results, sighting]).apply(([get, seen]) => hostStatusOf(soleReport(get()), seen));
     Object.assign(this, Object.fromEntries(STATUS_KEYS.map((key) => [key, status.apply((fields) => fields[key])])));
+    // A secret image is not in the record.
+    const isCurrent = pulumi.all([results, compiled]).apply(([ran, get]) => {
+      const { entry } = soleReport(ran());
+      return (
+        entry?.success &&
+        !entry.external &&
+        entry.goal?.memberRevision === Object.values(get().settings.overrides)[0]?.revision
+      );
+    });
+    this.provisionedImage = pulumi
+      .all([this.provisionedImage, isCurrent])
+      .apply(([recorded, current]) =>
+        recorded || !current || !args.image
+          ? pulumi.output(recorded)
+          : pulumi.secret(args.image).apply(({ url, checksum }) => ({ url, checksum })),
+      );
     this.registerOutputs();
   }
 }

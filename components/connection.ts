@@ -2,15 +2,21 @@ import * as pulumi from "@pulumi/pulumi";
 import { Connection } from "../provider/stub";
 import { secretIf } from "./inputs";
 
-type ProviderInputs = Record<keyof Connection, pulumi.Input<string | undefined>>;
+type Setting = pulumi.Output<string | undefined>;
+
+/** In a preview the SDK calls an input that was left out unknown. Only the raw value tells it from one that is. */
+function given(setting: Setting): Setting {
+  const raw = (setting as unknown as { promise(withUnknowns: true): Promise<unknown> }).promise(true);
+  return pulumi.output(raw.then((value) => (value === undefined ? undefined : setting)));
+}
 
 /** The cluster that a @pulumi/kubernetes resource under `component` would use, as JSON. */
 export function connectionOf(component: pulumi.Resource): pulumi.Output<string> {
   const config = new pulumi.Config("kubernetes");
   // A k8s.Provider declares no outputs, yet has its inputs as properties.
-  const provider = component.getProvider("kubernetes:core/v1:Secret") as unknown as ProviderInputs | undefined;
+  const provider = component.getProvider("kubernetes:core/v1:Secret") as Record<keyof Connection, Setting> | undefined;
   const setting = (key: keyof Connection): pulumi.Input<string | undefined> =>
-    provider ? provider[key] : config.get(key);
+    provider ? given(provider[key]) : config.get(key);
   return pulumi
     .all([setting("kubeconfig"), setting("context"), setting("cluster")])
     .apply(([kubeconfig, context, cluster]) => {

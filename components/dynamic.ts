@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/json";
-import { Owner, ownerOf } from "../model/owner";
+import { kindOf, Owner, ownerOf } from "../model/owner";
 import { collect, InputError, Problem, redact } from "../model/problems";
 import { Context, ResourceType, stubFor } from "../provider/stub";
 import { connectionOf } from "./connection";
@@ -53,7 +53,7 @@ export class Scope {
   }
 
   refuse(problems: Problem[]): void {
-    const label = `${this.owner.split("/")[2]} "${this.name}"`;
+    const label = `${kindOf(this.owner)} "${this.name}"`;
     for (const { subject, message, ...place } of problems) {
       const within = subject && subject !== this.name ? `${label}: ${subject}` : label;
       this.registry.problems.push({ ...place, subject: within, message: redact(message, this.secrets) });
@@ -80,7 +80,12 @@ export class Scope {
     };
     const compiled = resolveInputs(args, standIn).apply(async (resolved) => {
       this.keepSecret(resolved().secrets);
-      const problems: Problem[] = [];
+      const problems: Problem[] = resolved()
+        .secretPaths.filter((path) => path.at(-1) === "revision" || path.includes("postActions"))
+        .map((path) => ({
+          field: path.join("."),
+          message: "is recorded on the Hardware in clear, and so cannot be a secret",
+        }));
       const result = collect(problems, {}, () => check(resolved()));
       if (problems.length === 0) return () => result as T;
       this.refuse(problems);

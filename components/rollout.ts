@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/json";
+import { describeOwner } from "../model/owner";
 import { listLines } from "../model/problems";
 import { Report } from "../model/report";
 import { RolloutSpec } from "../model/rollout-spec";
@@ -61,13 +62,19 @@ function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec): pulumi
     ...Object.values(settings.overrides).map(({ template }) => template),
   ];
   return components.flatMap(({ objects, waits, owner }, index) => {
-    if (!objects) return [];
+    if (!objects || scope.referenced.some((other) => other.owner === owner)) return [];
     const wanted = objects.kind === "Template" ? templates : selection.members;
-    if (objects.kind === "Hardware" && selection.inventory)
-      return owner === selection.inventory ? [objects.resource] : [];
+    if (objects.kind === "Hardware" && selection.inventory) return [];
     // One that is declared later and waits for something could be waiting for us.
     const isSafe = index <= position || (objects.names !== undefined && !waits);
     const supplies = !objects.names || !wanted || wanted.some((name) => objects.names?.has(name ?? ""));
+    if (supplies && !isSafe && objects.names && wanted) {
+      scope.refuse([
+        {
+          message: `refers by name to ${describeOwner(owner)}, which could be applied too late. Declare that first, or pass the component`,
+        },
+      ]);
+    }
     return isSafe && supplies ? [objects.resource] : [];
   });
 }
@@ -126,11 +133,15 @@ export function declareRollout(
     secretIf(isSecretOutside(Object.keys(get().selection)), JSON.stringify(get().selection)),
   );
   const predecessors = new Promise<void>((resolve) => setImmediate(resolve)).then(() => predecessorsOf(scope, options));
-  const dependsOn = Promise.all([predecessors, whenSettled(settings), registry.settled()]).then(([earlier]) => [
-    ...scope.referenced.flatMap((other) => (other.rollout ? [] : (other.objects?.resource ?? other.resource))),
-    ...earlier.flatMap((other) => other.rollout?.resource ?? []),
-    ...(known ? suppliersOf(scope, known) : []),
-  ]);
+  const dependsOn = Promise.all([predecessors, whenSettled(settings), registry.settled()]).then(async ([earlier]) => {
+    const resources = [
+      ...scope.referenced.flatMap((other) => (other.rollout ? [] : (other.objects?.resource ?? other.resource))),
+      ...earlier.flatMap((other) => other.rollout?.resource ?? []),
+      ...(known ? suppliersOf(scope, known) : []),
+    ];
+    await registry.settled();
+    return resources;
+  });
   const blockedBy = pulumi.output(
     predecessors.then((earlier) =>
       earlier.map((other) => other.rollout?.failure.apply((failure) => (failure ? other.name : ""))),

@@ -1,7 +1,7 @@
+import { Decision } from "./decide";
 import { describeOwner } from "./owner";
 import { describeProblem } from "./problems";
-import { recordOf } from "./record";
-import { Member, releaseActsOn, Rollout, RolloutPlan } from "./rollout-plan";
+import { Member, recordUnder, releaseActsOn, Rollout, RolloutPlan } from "./rollout-plan";
 
 export interface Announcement {
   notes: string[];
@@ -9,7 +9,8 @@ export interface Announcement {
 }
 
 function fateOf(
-  { decision, assignment }: Member,
+  decision: Decision,
+  { assignment }: Member,
   { settings }: Rollout,
   certain: boolean,
 ): [keyof Announcement, string] | undefined {
@@ -29,8 +30,7 @@ function fateOf(
     case "stuck":
       return ["warnings", "will fail, as the last run is past its deadline; a new `revision` or `adopt` ends it"];
     case "keep":
-      if (settings.rerunOnChange && assignment.goal.digest === undefined)
-        return ["warnings", "may be reinstalled (the template is not known yet)"];
+      if (settings.rerunOnChange && !certain) return ["warnings", "may be reinstalled (the template is not known yet)"];
       return decision.outdated
         ? ["warnings", "outdated (the template or its inputs have changed); nothing runs until `revision` is new"]
         : undefined;
@@ -49,12 +49,24 @@ export function announce(rollout: Rollout, plan: RolloutPlan, certain: boolean):
       ?.push(name);
   };
   for (const member of plan.members) {
-    const fate = fateOf(member, rollout, certain);
-    if (fate) add(member.name, ...fate);
+    const { name, decision, next, record } = member;
+    for (const step of next ? [decision, next] : [decision]) {
+      const fate = fateOf(step, member, rollout, certain);
+      if (fate) add(name, ...fate);
+    }
+    const { run } = record;
+    if (
+      run?.owner === rollout.owner &&
+      run.powered &&
+      run.phase !== "running" &&
+      ["keep", "adopt"].includes(decision.action)
+    ) {
+      add(name, "warnings", "may be restarted from its disk, as an unfinished run is called off");
+    }
   }
   const { template, powerOff } = rollout.settings.onRelease;
   for (const hardware of plan.leaving) {
-    const acts = releaseActsOn(recordOf(hardware), hardware, rollout.owner, rollout.isDeclared);
+    const acts = releaseActsOn(recordUnder(rollout, hardware), hardware, rollout.owner, rollout.isDeclared);
     const steps = acts ? [template && `will run ${template}`, powerOff && "will be powered off"].filter(Boolean) : [];
     add(hardware.metadata.name, "warnings", ["will be released (no longer a member)", ...steps].join(", "));
   }

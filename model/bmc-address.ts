@@ -52,7 +52,6 @@ export function rufioConnection(address: BmcAddress, systemName?: string): JsonO
   }
   return {
     host: address.tls ? urlHost(address) : `http://${urlHost(address)}`,
-    // The monorepo orders by driver, and Rufio v0.6 by protocol.
-    providerOptions: { preferredOrder: ["gofish", "redfish"], redfish: { port, systemName } },
+    providerOptions: { preferredOrder: ["gofish"], redfish: { port, systemName } },
   };
 }

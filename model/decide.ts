@@ -13,6 +13,7 @@ export interface Situation {
   now: number;
   timeouts: Timeouts;
   goal: Goal;
+  boot?: Pick<Run["boot"], "toggle" | "mode" | "byController">;
   adopt: boolean;
   external?: true;
   overwrite: boolean;
@@ -132,9 +133,19 @@ function decideAtRest(situation: Situation, entry: Entry | undefined, stuck: boo
       ? rerun(situation, 3, revision)
       : { row: 3, action: "run", reason: revision, reinstall: false };
   }
+  if (adopts && situation.record.wiped) {
+    const ways =
+      "Take it out of `adopt` to install it; if it was installed since by other means, remove its Hardware's record";
+    return {
+      row: 4,
+      action: "refuse",
+      reason: `was wiped when it was released, so there is nothing to adopt. ${ways}`,
+    };
+  }
   if (adopts) return { row: 4, action: "adopt" };
   if (entry?.goal && !stuck && !sharesMac(entry.goal, goal.macs) && entry.success) {
-    const ways = "Set a new `revision` to install it, or name it in `adopt` if it is installed";
+    const anew = situation.adopt ? " anew (take it out for one `up --skip-preview`)" : "";
+    const ways = `Set a new \`revision\` to install it, or name it in \`adopt\`${anew} if it is installed`;
     return { row: 5, action: "refuse", reason: `has no MAC in common with the machine that was installed. ${ways}` };
   }
   if (entry?.success) {
@@ -146,7 +157,8 @@ function decideAtRest(situation: Situation, entry: Entry | undefined, stuck: boo
     return { row: 6, action: "keep", outdated };
   }
   if (stuck) return { row: 7, action: "stuck" };
-  if (entry?.goal) return { row: 8, action: "run", reason: "its last run failed", reinstall: entry.served === true };
+  if (entry?.served) return rerun(situation, 8, "its last run failed");
+  if (entry?.goal) return { row: 8, action: "run", reason: "its last run failed", reinstall: false };
   return decideForNewcomer(situation);
 }
 
@@ -158,7 +170,10 @@ function decideWithOwnRun(situation: Situation, run: Run, entry: Entry | undefin
   const live = workflow?.stage !== "ended" && now <= deadlineOf(run, situation);
   if (!hasStarted(run, workflow)) {
     const decision = decideAtRest(situation, entry, false);
-    const stillWanted = decision.action === "run" && !newRevision(goal, run.goal) && !isOutdated(goal, run.goal);
+    const { boot = run.boot } = situation;
+    const bootsAlike = (["toggle", "mode", "byController"] as const).every((key) => boot[key] === run.boot[key]);
+    const stillWanted =
+      decision.action === "run" && bootsAlike && !newRevision(goal, run.goal) && !isOutdated(goal, run.goal);
     return live && stillWanted && run.purpose === "install" ? { row: 2, action: "attach" } : decision;
   }
   if (live) return { row: 2, action: "attach" };

@@ -17,6 +17,7 @@ export interface Field {
   world: World;
   recordOf: (hardware: HardwareObject) => MachineRecord;
   isDeclared: (owner: Owner) => boolean;
+  leftBy: (name: string) => Owner | undefined;
 }
 
 export interface Choice {
@@ -98,6 +99,8 @@ function standingOf(
     others.find(
       ([other, { claim }]) => claim && other !== former && (sameStack(owner, other) || !(insists && selection.members)),
     ) ?? [];
+  const left = field.leftBy(name);
+  if (left && left !== owner) return { hardware, rank, taken: `leaving ${describeOwner(left)} in this \`up\`` };
   const holder = claimant ?? reserved.get(name);
   if (holder) return { hardware, rank, taken: `taken by ${describeOwner(holder)}` };
   if (former) {

@@ -105,8 +105,11 @@ function followingRecord(
   const donor = machine.interfaces
     .flatMap((nic) => world.find("Hardware", nic.mac))
     .find((twin) => keyOf(twin) !== `${machine.namespace}/${name}` && annotationOf(twin, "record"));
+  // When rows are renumbered, the record that is there is another machine's.
+  const live = world.get("Hardware", machine.namespace, name);
+  const isAnother = live !== undefined && !machine.interfaces.some((nic) => macsOf(live).includes(nic.mac));
   return (hardware) =>
-    donor && !annotationOf(hardware, "record")
+    donor && (isAnother || !annotationOf(hardware, "record"))
       ? annotated(hardware, "record", annotationOf(donor, "record"))
       : hardware;
 }

@@ -13,10 +13,14 @@ export function sameStack(a: Owner, b: Owner): boolean {
   return stackOf(a) === stackOf(b);
 }
 
+export function kindOf(owner: Owner): string {
+  return owner.split("/")[2] ?? "";
+}
+
 export function nameOf(owner: Owner): string {
   return owner.split("/").slice(3).join("/");
 }
 
 export function describeOwner(owner: Owner): string {
-  return `${owner.split("/")[2]} "${nameOf(owner)}" of stack ${stackOf(owner)}`;
+  return `${kindOf(owner)} "${nameOf(owner)}" of stack ${stackOf(owner)}`;
 }

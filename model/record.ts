@@ -84,6 +84,8 @@ export interface MachineRecord {
   version: 1;
   owners: Record<Owner, Entry>;
   run?: Run;
+  /** It was wiped while `adopt` still named it, which must not make it count as installed again. */
+  wiped?: true;
 }
 
 const EMPTY: MachineRecord = { version: 1, owners: {} };
@@ -111,7 +113,7 @@ function readRecord(text: string, subject: string): MachineRecord {
 }
 
 export function withRecord(hardware: HardwareObject, record: MachineRecord): HardwareObject {
-  const isEmpty = !record.run && Object.keys(record.owners).length === 0;
+  const isEmpty = !record.run && !record.wiped && Object.keys(record.owners).length === 0;
   return annotated(hardware, "record", isEmpty ? undefined : JSON.stringify(record));
 }
 
@@ -130,6 +132,11 @@ export function othersOf(record: MachineRecord, owner?: Owner): [Owner, Entry][]
   return Object.entries(record.owners).filter(
     ([other, entry]) => other !== owner && !entry.released && !entry.displacedBy,
   );
+}
+
+/** The owner of the entry under this Lease, whatever the resource was called when it wrote it. */
+export function holderOf(hardware: HardwareObject, lease: string): Owner | undefined {
+  return Object.entries(recordOf(hardware).owners).find(([, entry]) => entry.lease === lease)?.[0];
 }
 
 export function isHeld(record: MachineRecord): boolean {
@@ -185,7 +192,8 @@ export function withOutcome(record: MachineRecord, run: Run, outcome: Outcome, s
   const owners = mapValues(taken.owners, (other) =>
     run.purpose === "release" ? { ...other, success: undefined } : other,
   );
-  return withEntry({ ...taken, owners }, run.owner, {
+  const wiped = run.purpose === "release" ? (entry.inAdopt ?? record.wiped) : undefined;
+  return withEntry({ ...taken, owners, wiped }, run.owner, {
     ...entry,
     goal: run.purpose === "install" ? remembering(run.goal, entry.goal) : entry.goal,
     success: installed ? { time: timestamp(), awaitingReady: run.awaitsReady } : undefined,

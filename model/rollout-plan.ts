@@ -8,7 +8,18 @@ import { chooseMembers, Chooser, foreignUseOf } from "./members";
 import { Owner, sameStack } from "./owner";
 import { preflight } from "./preflight";
 import { Problem } from "./problems";
-import { Entry, entryOf, MachineRecord, othersOf, recordOf, renamed, withEntry, workflowName } from "./record";
+import {
+  Entry,
+  entryOf,
+  holderOf,
+  MachineRecord,
+  othersOf,
+  recordOf,
+  renamed,
+  withEntry,
+  withOutcome,
+  workflowName,
+} from "./record";
 import { Report } from "./report";
 import { Selection, Settings } from "./rollout-spec";
 import { World } from "./world";
@@ -24,6 +35,8 @@ export interface Rollout extends Chooser {
   key?: string;
   protect: boolean;
   isDeclared: (owner: Owner) => boolean;
+  /** The rollout that a machine leaves in this `up`. */
+  leftBy: (name: string) => Owner | undefined;
   siblings: Chooser[];
   /** A preview of a program that also upgrades Tinkerbell. */
   upgradeIsDue: boolean;
@@ -34,6 +47,8 @@ export interface Member {
   hardware: HardwareObject;
   assignment: Assignment;
   decision: Exclude<Decision, { action: "inherit" }>;
+  /** After an unfinished run: what is decided once that has succeeded. */
+  next?: Decision;
   /** The record as it should stand before anything runs: restored, inherited and claimed. */
   record: MachineRecord;
 }
@@ -62,16 +77,20 @@ function rememberedEntry({ reports }: Rollout, hardware: HardwareObject): Entry 
   );
 }
 
-/** The record, with our entry brought over from an earlier name of this resource, or restored from the state. */
+/** The record, with our entry under our present name: the stack may have been renamed, or the resource by an alias. */
+export function recordUnder({ owner, lease }: Rollout, hardware: HardwareObject): MachineRecord {
+  const record = recordOf(hardware);
+  const alias = record.owners[owner] ? undefined : holderOf(hardware, lease);
+  return alias ? renamed(record, alias, owner) : record;
+}
+
+/** The same, with an entry that is missing restored from the state. */
 export function recordFor(rollout: Rollout, hardware: HardwareObject): MachineRecord {
   const { owner, lease } = rollout;
-  const record = recordOf(hardware);
+  const record = recordUnder(rollout, hardware);
   if (record.owners[owner]) return record;
-  const entries = Object.entries(record.owners);
-  const [alias] = entries.find(([, entry]) => entry.lease === lease) ?? [];
-  if (alias) return renamed(record, alias, owner);
   // The entry was not lost if an heir has it.
-  if (entries.some(([, entry]) => entry.inheritedFrom === owner)) return record;
+  if (Object.values(record.owners).some((entry) => entry.inheritedFrom === owner)) return record;
   const remembered = rememberedEntry(rollout, hardware);
   if (!remembered) return record;
   // Whoever has installed the machine since it lost its record has replaced what we remember.
@@ -120,6 +139,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     adopt: selection.adopt.includes(name),
     overwrite: selection.overwrite.includes(name),
     external: settings.external,
+    boot: { ...assignment.boot, byController: assignment.byController || undefined },
     after: selection.after,
     rerunOnChange: settings.rerunOnChange,
     foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout),
@@ -129,7 +149,13 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     record = renamed(record, decision.from, owner);
     decision = decide({ ...situation, record });
   }
-  const member = { name, hardware, assignment, decision };
+  const { run } = record;
+  const finished = run && {
+    ...withOutcome(record, run, { state: "STATE_SUCCESS", actions: [], conditions: [] }, true),
+    run: undefined,
+  };
+  const next = finished && decision.action === "attach" ? decide({ ...situation, record: finished }) : undefined;
+  const member = { name, hardware, assignment, decision, next };
   return { ...member, record: tidied(rollout, record, member) };
 }
 
@@ -180,12 +206,13 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
   const choice = chooseMembers(rollout, rollout.siblings, {
     world,
     isDeclared: rollout.isDeclared,
+    leftBy: rollout.leftBy,
     recordOf: recordOfHardware,
   });
   const members = choice.members.map((hardware) => planMember(rollout, world, hardware, now));
   const chosen = new Set(members.map((member) => member.name));
   const isLeaving = (hardware: HardwareObject): boolean =>
-    !chosen.has(hardware.metadata.name) && entryOf(recordOf(hardware), owner) !== undefined;
+    !chosen.has(hardware.metadata.name) && entryOf(recordUnder(rollout, hardware), owner) !== undefined;
   // A selection that went wrong says nothing about who should leave.
   const leaving =
     choice.problems.length > 0
@@ -193,7 +220,8 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
       : sortedByName(world.list("Hardware", settings.namespace).filter(isLeaving), (item) => item.metadata.name);
   const strays = strayNames(rollout, world, members);
   const problems = [...choice.problems, ...strays.problems];
-  for (const { name, hardware, assignment, decision } of members) {
+  for (const { name, hardware, assignment, ...decided } of members) {
+    const decision = decided.next ?? decided.decision;
     if (decision.action === "refuse") problems.push({ subject: name, message: decision.reason });
     if (decision.action === "run" && !settings.paused)
       problems.push(...preflight(world, owner, hardware, assignment, rollout.upgradeIsDue));
@@ -204,7 +232,10 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
         subject: hardware.metadata.name,
         message: "would be released, but the resource is protected. Set `protect: false`",
       });
-    if (!settings.onRelease.template || !releaseActsOn(recordOf(hardware), hardware, owner, rollout.isDeclared))
+    if (
+      !settings.onRelease.template ||
+      !releaseActsOn(recordUnder(rollout, hardware), hardware, owner, rollout.isDeclared)
+    )
       continue;
     problems.push(
       ...preflight(world, owner, hardware, assign(world, settings, hardware, "release"), rollout.upgradeIsDue),

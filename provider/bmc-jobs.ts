@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BmcAction } from "../model/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../model/diagnosis";
 import { ANNOTATIONS, annotationOf, HardwareObject, holds, JobObject } from "../model/kubernetes";
-import { Owner } from "../model/owner";
 import { bmcProblems } from "../model/preflight";
 import { describeDuration } from "../model/values";
 import { Workplace } from "./hold";
@@ -149,16 +148,26 @@ export async function runJobWithRetries(
 export async function removeJobs(
   { site, world }: Workplace,
   namespace: string,
-  isDue: (name: string, runBy: Owner | undefined) => boolean,
+  isDue: (name: string, job: JobObject) => boolean,
 ): Promise<void> {
   const { cluster } = site;
-  const jobs = world.list("Job", namespace).filter((job) => isDue(job.metadata.name, annotationOf(job, "runBy")));
+  const jobs = world.list("Job", namespace).filter((job) => isDue(job.metadata.name, job));
   const remove = async (job: JobObject): Promise<void> => {
     const ref = ["Job", namespace, job.metadata.name] as const;
     await cluster.change(ref, () => undefined, { propagation: hasEnded(job) ? "Background" : "Foreground" });
     await cluster.until(ref, (live) => !live, Date.now() + REMOVAL_MS);
   };
   await allDone(jobs.map(remove));
+}
+
+/** Removes all our Jobs for a machine that has no run, those of a process that was killed too. */
+export function removeLeftoverJobs(place: Workplace, { metadata, spec }: HardwareObject): Promise<void> {
+  const isForIt = (job: JobObject): boolean => Object(job.spec?.machineRef).name === spec?.bmcRef?.name;
+  return removeJobs(
+    place,
+    metadata.namespace,
+    (_name, job) => annotationOf(job, "runBy") === place.owner && isForIt(job),
+  );
 }
 
 /** A fresh start for the names of a machine's Jobs and Workflows. The monorepo can take 42 characters of Workflow name. */
@@ -176,6 +185,7 @@ export async function switchPower(
 ): Promise<JobFault | undefined> {
   const name = `${freshName(hardware)}-${to}`;
   place.progress(hardware.metadata.name, "power", `powering ${to === "on" ? "on" : "off"}`);
+  await removeLeftoverJobs(place, hardware);
   const patience = to === "soft" ? Math.min(SHUTDOWN_MS, place.timeouts.bmc) : timeout;
   const fault = await runJobWithRetries(
     place,
@@ -185,6 +195,6 @@ export async function switchPower(
     to === "soft" ? 1 : attempts,
     patience,
   );
-  await removeJobs(place, hardware.metadata.namespace, (other) => other.startsWith(name));
+  await removeLeftoverJobs(place, hardware);
   return to === "soft" && fault && !fault.refusedPassword ? switchPower(place, hardware, "off") : fault;
 }

@@ -35,10 +35,13 @@ function removeOurJobs(hold: Hold): Promise<void> {
 }
 
 /** Records the result first, and closes netboot in the same write. Says whether the Workflow is left running. */
-async function recordResult(hold: Hold, { failure, abandon }: Closing): Promise<boolean> {
-  if (failure) await withdraw(hold);
+async function recordResult(hold: Hold, closing: Closing): Promise<boolean> {
+  const { abandon } = closing;
+  if (closing.failure) await withdraw(hold);
   const workflow = hold.cluster.get(...workflowRef(hold));
   const view = workflow && viewWorkflow(workflow);
+  // We may have given up just as it ended, and a success that is thrown away would be installed again.
+  const failure = view?.state === "STATE_SUCCESS" ? undefined : closing.failure;
   const started = hasStarted(hold.run, view);
   const stuck = view?.stage === "running" && !abandon;
   hold.note([
@@ -63,7 +66,9 @@ async function recordResult(hold: Hold, { failure, abandon }: Closing): Promise<
     );
   await hold.write(
     stuck
-      ? { phase: "running", since: run.phase === "running" ? run.since : undefined }
+      ? run.phase === "running"
+        ? {}
+        : { phase: "running" }
       : { phase: "close", result: { started, succeeded: !failure } },
     record,
   );

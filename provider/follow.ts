@@ -144,7 +144,7 @@ export async function follow(hold: Hold): Promise<Rebootable | undefined> {
     if (!workflow)
       throw new RunFailure(
         "follow",
-        `Workflow ${ref[2]} was deleted before its result was seen. The next \`up\` runs it again`,
+        `Workflow ${ref[2]} was deleted before its result was seen. The next \`up\` runs it again, unless \`adopt\` accepts the machine as it is`,
       );
     const view = viewWorkflow(workflow);
     const job = jobOf(workflow);

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { RequestOptions } from "node:https";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { KubeConfig } from "@kubernetes/client-node/dist/config.js" with { "resolution-mode": "import" };
 import { messageOf } from "../model/problems";
+import { KubeConfig } from "./kube-config-library";
 import { Connection } from "./stub";
 
 export interface Credentials {
@@ -19,7 +19,6 @@ function firstOfEach<T extends { name: string }>(items: T[]): T[] {
 }
 
 export async function loadKubeconfig({ kubeconfig, context, cluster }: Connection): Promise<KubeConfig> {
-  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   const source = kubeconfig || process.env.KUBECONFIG || join(homedir(), ".kube", "config");
   if (/\n|^\s*\{/.test(source)) {

@@ -99,12 +99,17 @@ export class MemberDriver {
     const afterRun = (ending: Ending | undefined): Report | undefined =>
       ending?.error ? this.failed(ending.error, true) : undefined;
     if (run && (decision.action === "attach" || decision.action === "stuck")) {
-      const order =
-        run.purpose === "install" && !hasStarted(run, workflowOfRun(place.world, hardware))
-          ? await this.order(member)
-          : undefined;
-      // Turning bootFromDisk off is the way out when the BMC can no longer do it.
-      const boot = { ...run.boot, fromDisk: run.boot.fromDisk && member.assignment.boot.fromDisk };
+      const hasBegun = run.result !== undefined || hasStarted(run, workflowOfRun(place.world, hardware));
+      if (!hasBegun && obstacle()) return finishRun(place, hardware, record, false, false).then(() => undefined);
+      const order = hasBegun ? undefined : await this.order(member);
+      // Taking a closing step out of bootOptions is the way out when the BMC can no longer do it.
+      const wanted = member.assignment.boot;
+      const boot = {
+        ...run.boot,
+        fromDisk: run.boot.fromDisk && wanted.fromDisk,
+        post: wanted.post && run.boot.post,
+        eject: run.failedCloses && !wanted.mode ? undefined : run.boot.eject,
+      };
       return afterRun(await drive(place, hardware, record, { ...run, boot }, order));
     }
     if (run && decision.action === "wait") {

@@ -11,6 +11,7 @@ import { Inspection } from "../model/recorded-details";
 import { afterRemoval, isHeldHardware } from "../model/removal";
 import { World } from "../model/world";
 import { inspectAll } from "./inspect";
+import { announceRemovals } from "./removals";
 import { allDone, failures, Resource } from "./resource";
 import { isUnknown, randomId, Session } from "./session";
 import { ObjectsInputs } from "./stub";
@@ -202,6 +203,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     const planned = await plan(inputs, id, olds);
     if (session.contextOf("Objects", inputs.owner).preview && planned.problems.length === 0)
       await foresee(inputs, planned);
+    if (inputs.kind === "machines") await announceRemovals(session, "Objects", inputs.owner);
     return planned;
   }
 

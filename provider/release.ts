@@ -1,14 +1,14 @@
 import { assign } from "../model/assignment";
 import { deadlineOf, hasStarted } from "../model/decide";
 import { annotationOf, HardwareObject } from "../model/kubernetes";
-import { sameStack } from "../model/owner";
+import { describeOwner, sameStack } from "../model/owner";
 import { preflight } from "../model/preflight";
 import { messageOf, refuseAny } from "../model/problems";
-import { Entry, entryOf, recordOf, withEntry } from "../model/record";
+import { Entry, entryOf, othersOf, recordOf, withEntry } from "../model/record";
 import { releaseActsOn, workflowOfRun } from "../model/rollout-plan";
 import { Settings } from "../model/rollout-spec";
 import { workflowsFor } from "../model/world";
-import { switchPower } from "./bmc-jobs";
+import { removeLeftoverJobs, switchPower } from "./bmc-jobs";
 import { replaceRecord, Workplace } from "./hold";
 import { Lifecycle } from "./lifecycle";
 import { finishRun, MOST_ROUNDS, withVariables } from "./member";
@@ -81,12 +81,16 @@ export function release(place: Workplace, name: string, { settings, lifecycle, l
         place,
         hardware,
         record,
-        (inTime && touches) || (isWiping && workflow?.stage === "running"),
+        (inTime && touches) ||
+          (isWiping && workflow?.stage === "running" && (inTime || onRelease.template !== undefined)),
         acts && touches,
       );
       const after = recordOf(world.get("Hardware", namespace, name) ?? hardware);
       const last = after.owners[owner]?.last;
-      if (isWiping && after.run) throw new Error(last?.error);
+      if (isWiping && after.run)
+        throw new Error(
+          "its `onRelease` run is past timeouts.run. Try again when it has ended, or remove `onRelease.template` to give it up",
+        );
       wiped ||= isWiping && last?.state === "STATE_SUCCESS";
       return false;
     }
@@ -109,7 +113,17 @@ export function release(place: Workplace, name: string, { settings, lifecycle, l
       return false;
     }
     if (acts && onRelease.powerOff && hardware.spec?.bmcRef) await powerOff(place, hardware);
+    const [user] = othersOf(record, owner).find(([, other]) => other.success) ?? [];
+    if (!acts && touches && entry.goal && user) {
+      await session.say(
+        "Rollout",
+        owner,
+        "warning",
+        `${name}: \`onRelease\` was skipped, as ${describeOwner(user)} still has it`,
+      );
+    }
     await removeWorkflows(place, hardware, entry);
+    if (!run) await removeLeftoverJobs(place, hardware);
     return replaceRecord(
       site.cluster,
       hardware,

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { describeProblem, listLines, messageOf } from "../model/problems";
 import { entryOf, recordOf, withEntry } from "../model/record";
 import { Report } from "../model/report";
-import { Member, needsWriting, Rollout, RolloutPlan } from "../model/rollout-plan";
+import { Member, needsWriting, recordUnder, Rollout, RolloutPlan } from "../model/rollout-plan";
 import { unavailableLimit } from "../model/rollout-spec";
 import { replaceRecord, Workplace } from "./hold";
 import { Lifecycle } from "./lifecycle";
@@ -46,14 +46,16 @@ async function claim(place: Workplace, rollout: Rollout, planner: Planner): Prom
   throw new Error("the machines' records keep changing; is another `pulumi up` running?");
 }
 
-/** Drops the marks of machines that the Pulumi state has forgotten. */
-async function dropMarks({ world, site }: Workplace, { owner, settings, reports }: Rollout): Promise<void> {
-  const marked = world
-    .list("Hardware", settings.namespace)
-    .filter((item) => recordOf(item).owners[owner]?.released && !Object.hasOwn(reports, item.metadata.name));
-  await allDone(
-    marked.map((hardware) => replaceRecord(site.cluster, hardware, withEntry(recordOf(hardware), owner, undefined))),
-  );
+/** Puts our entries under our present name, and drops the marks of machines that the Pulumi state has forgotten. */
+async function tidyRecords({ world, site }: Workplace, rollout: Rollout): Promise<void> {
+  const { owner, settings, reports } = rollout;
+  const writes = world.list("Hardware", settings.namespace).flatMap((hardware) => {
+    const record = recordUnder(rollout, hardware);
+    const isForgotten = record.owners[owner]?.released && !Object.hasOwn(reports, hardware.metadata.name);
+    const next = isForgotten ? withEntry(record, owner, undefined) : record;
+    return next === recordOf(hardware) ? [] : replaceRecord(site.cluster, hardware, next);
+  });
+  await allDone(writes);
 }
 
 /** Brings every member to "has run this", and releases the machines that have left. It returns failures. */
@@ -66,7 +68,7 @@ export async function roll(
   planner: Planner,
 ): Promise<Rolled> {
   const { owner, settings } = rollout;
-  await dropMarks(place, rollout);
+  await tidyRecords(place, rollout);
   const plan = await claim(place, rollout, planner);
   const refusal = plan.problems.length > 0 ? place.session.redact(listLines(plan.problems.map(describeProblem))) : "";
   const halt = refusal ? "the resource was refused" : blockedBy ? `${blockedBy} did not succeed` : settings.paused;

@@ -5,7 +5,8 @@ import { markOf, NodeRole } from "../model/cluster/role";
 import { clusterProblems } from "../model/cluster/safety";
 import { addressOf } from "../model/hardware";
 import { canonical, mapValues } from "../model/json";
-import { describeOwner, sameStack } from "../model/owner";
+import { keyOf } from "../model/kubernetes";
+import { describeOwner, kindOf, sameStack } from "../model/owner";
 import { describeProblem, listLines } from "../model/problems";
 import { entryOf, othersOf, recordOf, withEntry, withRecord } from "../model/record";
 import { Report } from "../model/report";
@@ -59,24 +60,27 @@ function withNodes(reports: Record<string, Report>, { settings }: Rollout, world
 export function rollout(session: Session): Resource<RolloutInputs, RolloutOutputs> {
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
     const { protect, preview, siblings = [], declared } = session.contextOf("Rollout", inputs.owner);
+    const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
     return {
       owner: inputs.owner,
       // Two leases that a preview does not know yet are not the same one.
       lease: isUnknown(inputs.lease) ? randomId() : inputs.lease,
       selection: JSON.parse(inputs.selection) as Selection,
-      settings: { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark },
+      settings,
       reports: mapValues(olds?.reports ?? {}, (text) => JSON.parse(text) as Report),
       key: olds?.key,
       protect,
       siblings,
-      // With no program running, as in a refresh, nobody may be taken for removed.
-      isDeclared: declared.length > 0 ? session.isDeclared : () => true,
-      upgradeIsDue: preview && declared.some((other) => other.includes("/TinkerbellUpgrade/")),
+      isDeclared: session.isDeclared,
+      leftBy: (name) => session.leaving.get(`${settings.namespace}/${name}`),
+      upgradeIsDue: preview && declared.some((other) => kindOf(other) === "TinkerbellUpgrade"),
     };
   }
 
   function plan(inputs: RolloutInputs, ours: Rollout, world: World): RolloutPlan {
     const result = planRollout(ours, world, Date.now());
+    session.planned.add(ours.owner);
+    for (const hardware of result.leaving) session.leaving.set(keyOf(hardware), ours.owner);
     const node = nodeOf(inputs);
     if (node) result.problems.push(...clusterProblems(node.role, ours, result, world, node.mark.ca));
     if (node?.pki) session.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });

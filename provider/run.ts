@@ -46,6 +46,8 @@ export function newRun(
   };
 }
 
+const bootJobName = ({ name, attempt }: Run): string => `${name}-boot-${attempt}`;
+
 /** Whether Rufio last saw the machine off, and nothing of ours can have switched it on since. */
 function seemsOff({ place, hardware, run }: Hold): boolean {
   const { status } = place.world.get("Machine", hardware.metadata.namespace, hardware.spec?.bmcRef?.name ?? "") ?? {};
@@ -79,13 +81,7 @@ async function boot(
       shortcut: hold.run.shortcut ?? ((worthIt && seemsOff(hold)) || undefined),
     });
     const actions = bootActions(options, bootsWithUefi(hold.hardware)).slice(hold.run.shortcut ? 1 : 0);
-    const fault = await runJob(
-      hold.place,
-      hold.hardware,
-      `${hold.run.name}-boot-${hold.run.attempt}`,
-      actions,
-      deadline(),
-    );
+    const fault = await runJob(hold.place, hold.hardware, bootJobName(hold.run), actions, deadline());
     if (fault && !fault.touched) hold.run.powered = powered;
     if (!fault) hold.note(conditionsOn.jobEnded());
     return fault;
@@ -175,7 +171,7 @@ export async function drive(
         failure = error instanceof RunFailure ? error : new RunFailure(hold.run.phase, messageOf(error));
       }
       await close(hold, { failure });
-      return failure;
+      return hold.run.result?.succeeded ? undefined : failure;
     })
   );
 }
@@ -189,7 +185,10 @@ export async function abandon(
   succeeded: boolean,
   leavePower: boolean,
 ): Promise<void> {
-  const hold = await Hold.take(place, hardware, record, run);
+  // It was killed before it made its first Job, so the machine is as it was.
+  const untouched =
+    run.phase === "boot" && run.attempt === 1 && !place.world.get("Job", hardware.metadata.namespace, bootJobName(run));
+  const hold = await Hold.take(place, hardware, record, untouched ? { ...run, powered: undefined } : run);
   const failure = succeeded ? undefined : new RunFailure(run.phase, "the run was not seen to succeed, and was ended");
   if (hold) await close(hold, { failure, abandon: true, leavePower });
 }

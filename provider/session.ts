@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
 import type { Pki } from "../model/cluster/pki";
 import type { NodeRole } from "../model/cluster/role";
-import { Kind } from "../model/kubernetes";
-import { Owner } from "../model/owner";
+import { HardwareObject, keyOf, Kind } from "../model/kubernetes";
+import { kindOf, Owner } from "../model/owner";
 import { messageOf, redact } from "../model/problems";
 import { hasStatus } from "./client";
 import { Cluster } from "./cluster";
@@ -36,6 +36,16 @@ export class Site {
   constructor(connection: string) {
     if (isUnknown(connection)) this.unreachable = "the cluster is not known yet";
     else this.connected = new Cluster(JSON.parse(connection) as Connection);
+  }
+
+  /** All the Hardware that has been loaded, as a preview expects it to become. */
+  knownHardware(): HardwareObject[] {
+    const live = this.connected?.caches("Hardware").flatMap((cache) => cache.all()) ?? [];
+    const foreseen = [...this.foresight.objects].flatMap(([id, object]) =>
+      object && id.startsWith("Hardware/") ? object : [],
+    );
+    // One that is foreseen to go is still released first.
+    return [...new Map([...live, ...foreseen].map((hardware) => [keyOf(hardware), hardware])).values()];
   }
 
   get cluster(): Cluster {
@@ -90,6 +100,11 @@ export class Session {
   readonly inheritances = new Set<string>();
   /** The Clusters that the program declares, by the fingerprint of their PKI. */
   readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
+  /** The rollouts that have looked at their machines. */
+  readonly planned = new Set<Owner>();
+  /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
+  readonly leaving = new Map<string, Owner>();
+  hasAnnouncedRemovals = false;
   private readonly declared = new Set<Owner>();
   private readonly contexts = new Map<string, Context>();
   private readonly secrets = new Set<string>();
@@ -113,7 +128,23 @@ export class Session {
     return this.contexts.get(`${type}/${owner}`) ?? NO_CONTEXT;
   }
 
-  readonly isDeclared = (owner: Owner): boolean => this.declared.has(owner);
+  get hasProgram(): boolean {
+    return this.declared.size > 0;
+  }
+
+  /** With no program running, as in `destroy --target`, nobody may be taken for removed. */
+  readonly isDeclared = (owner: Owner): boolean => !this.hasProgram || this.declared.has(owner);
+
+  /** The program's rollouts that have yet to say which machines are theirs. */
+  unplanned(): Owner[] {
+    return [...this.declared].filter(
+      (owner) => /^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner)) && !this.planned.has(owner),
+    );
+  }
+
+  allSites(): Site[] {
+    return [...this.sites.values()];
+  }
 
   site(connection: string): Site {
     const site = this.sites.get(connection) ?? new Site(connection);

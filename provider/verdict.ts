@@ -1,3 +1,4 @@
+import { announceRemovals } from "./removals";
 import { failures, Resource } from "./resource";
 import { randomId, Session } from "./session";
 import { VerdictInputs } from "./stub";
@@ -11,6 +12,7 @@ export function verdict(session: Session): Resource<VerdictInputs, object> {
   return {
     async check(_olds, news) {
       const inputs = session.admit("Verdict", news);
+      await announceRemovals(session, "Verdict", news.owner);
       return { inputs, failures: failures(session.refusals.splice(0).map((refusal) => session.redact(refusal))) };
     },
     diff: async (_id, _olds, news) => ({ changes: news.failure !== "" }),

@@ -117,11 +117,11 @@ export async function submit(hold: Hold, assignment: Assignment, overwrites: boo
 
 /** Removes the Workflow unless an action has begun, so that it cannot fire later. Says whether it is gone. */
 export async function withdraw(hold: Hold): Promise<boolean> {
-  const existed = hold.cluster.get(...workflowRef(hold)) !== undefined;
+  const workflow = hold.cluster.get(...workflowRef(hold));
+  // Back in `submit`, a missing Workflow means that nothing ran.
+  if (workflow && !viewWorkflow(workflow).started && hold.run.phase === "wait") await hold.write({ phase: "submit" });
   const left = await hold.cluster.change(workflowRef(hold), (live) =>
     live && viewWorkflow(live).started ? live : undefined,
   );
-  // Back in `submit`, a missing Workflow means that nothing ran.
-  if (!left && existed && hold.run.phase === "wait") await hold.write({ phase: "submit" });
   return left === undefined;
 }

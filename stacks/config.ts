@@ -7,7 +7,18 @@ const NAMESPACE = "tinkerbell";
 const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
 
 /** Arguments that may hold a `secure:` value. Passwords and user data of machines are secret in any case. */
-const MAY_BE_SECRET = ["data", "actions", "cloudImage", "hardwareMap", "hooks", "snippets", "credentials", "isoURL"];
+const MAY_BE_SECRET = [
+  "data",
+  "actions",
+  "cloudImage",
+  "image",
+  "preparingActions",
+  "hardwareMap",
+  "hooks",
+  "snippets",
+  "credentials",
+  "isoURL",
+];
 
 function markSecrets(value: unknown): unknown {
   if (!isObject(value)) return value;

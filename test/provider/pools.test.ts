@@ -5,7 +5,7 @@ import { eventually, steps, TINK, useSandbox } from "../support/sandbox";
 import { Killed, Stack } from "../support/stack";
 
 describe("pools", () => {
-  const lab = useSandbox({ machines: 70, actionTime: 50 });
+  const lab = useSandbox({ machines: 80, actionTime: 50 });
   let racks = 0;
   /** No BMC Job is needed for machines that sit in the installer, which keeps these tests quick. */
   const QUICK = { bootOptions: { oneTimeNetboot: false, bootFromDisk: false }, onRelease: { powerOff: false } };
@@ -200,6 +200,46 @@ describe("pools", () => {
     stack.state = saved;
     await states();
     assert.deepEqual(lab.actions(names[0]!), ["install", "wipe", "install"]);
+  });
+
+  it("does not adopt a machine again that it has wiped", async () => {
+    const { id, names, states, pool, stack, program } = await rack(2);
+    Object.assign(pool, { adopt: names, onRelease: { template: `${id}-wipe`, powerOff: false } });
+    await states();
+    await stack.up({ ...program, pools: { p: { ...pool, exclude: [names[0]] } } });
+    assert.match((await stack.up(program)).p!.refusal, /was wiped when it was released/);
+    pool.adopt = [];
+    await states();
+    assert.deepEqual(names.map(lab.actions), [["wipe", "install"], []]);
+  });
+
+  it("moves a machine to another pool only in an up whose preview says so", async () => {
+    const { names, machines, pool, stack, program, runs } = await rack(3, { selector: { side: "a" } });
+    program.pools.later = { ...pool, selector: { side: "b" }, after: ["unrelated"] };
+    names.forEach((name, index) => (machines[name].labels.side = index < 2 ? "a" : "b"));
+    await stack.up(program);
+    machines[names[0]!].labels.side = "b";
+    await stack.up(program);
+    assert.deepEqual(runs(), [1, 1, 1]);
+    await stack.up(program, { preview: true });
+    assert.match(stack.messages.join(), new RegExp(`${names[0]}: will run`));
+  });
+
+  it("keeps each record with its machine when rows are renumbered", async () => {
+    const { names, machines, states, runs } = await rack(2);
+    await lab.sandbox.fault(names[1]!, "action-fails");
+    await states();
+    await lab.sandbox.fault(names[1]!, "none");
+    machines[`${names[1]}-b`] = machines[names[1]!];
+    machines[names[1]!] = machines[names[0]!];
+    delete machines[names[0]!];
+    assert.deepEqual(
+      [await states(), runs()],
+      [
+        ["SUCCESS", "SUCCESS"],
+        [1, 2],
+      ],
+    );
   });
 
   it("brings in a spare for a dead machine without waiting for its BMC", async () => {

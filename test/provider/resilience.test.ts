@@ -52,6 +52,24 @@ describe("a run that is disturbed", () => {
     );
   });
 
+  it("says in the preview what follows a resumed run, and switches nothing for one that never began", async () => {
+    const name = await lab.inInstaller();
+    const stack = new Stack(lab.sandbox.kubeconfig);
+    await stack.up(programFor(name, { revision: "1" }));
+    const events = lab.events(name);
+    await assert.rejects(stack.up(programFor(name, { revision: "2", bootOptions: NETBOOT }), { killAfter: 4 }), Killed);
+    assert.equal((await lab.record(name)).run.powered, true);
+    assert.ok((await stack.up(programFor(name, { revision: "1" }))).w![name]!.succeeded);
+    assert.deepEqual([lab.events(name), await lab.netbootOpen(name)], [events, false]);
+
+    await assert.rejects(
+      stack.up(programFor(name, { revision: "2" }), { killWhen: () => lab.actions(name).length > 2 }),
+      Killed,
+    );
+    await stack.up(programFor(name, { revision: "1" }), { preview: true });
+    assert.match(stack.messages.join("\n"), /will resume[^]*will be reinstalled/);
+  });
+
   it("does not report success for a Workflow that is deleted under it", async () => {
     const name = await lab.inInstaller();
     await lab.sandbox.fault(name, "action-hangs");

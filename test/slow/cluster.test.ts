@@ -242,12 +242,11 @@ describe("Cluster", function () {
 
     const root = unpack(ignitionOn(founder).files);
     const [pki, configFile] = [join(root, "etc/kubernetes/pki"), join(root, "etc/kubeadm/config.yaml")];
+    // kubeadm refuses to advertise a loopback address. This one only goes into certificates.
+    const advertised = readFileSync(configFile, "utf8").replace(/advertiseAddress: .*/, "advertiseAddress: 192.0.2.1");
     writeFileSync(
       configFile,
-      readFileSync(configFile, "utf8").replace(
-        "kind: ClusterConfiguration",
-        `kind: ClusterConfiguration\ncertificatesDir: ${pki}`,
-      ),
+      advertised.replace("kind: ClusterConfiguration", `kind: ClusterConfiguration\ncertificatesDir: ${pki}`),
     );
     assert.match(
       run(["kubeadm", "init", "phase", "certs", "all", "--config", configFile]),
@@ -280,6 +279,7 @@ describe("Cluster", function () {
       "--service-cluster-ip-range=10.3.0.0/24",
       "--disable-admission-plugins=ServiceAccount",
     );
+    assert.match(readFileSync(join(root, "super-admin.conf"), "utf8"), /server: https:\/\/127.0.0.1:/);
     const admin = ["kubectl", "--kubeconfig", join(root, "super-admin.conf")];
     await eventually(() => attempt([...admin, "get", "namespace", "kube-public"]).status === 0, "the API server");
     run([
@@ -385,7 +385,7 @@ describe("Cluster", function () {
     const init = {
       apiVersion: kubeadm.apiVersion,
       kind: "InitConfiguration",
-      localAPIEndpoint: { advertiseAddress: "127.0.0.1" },
+      localAPIEndpoint: { advertiseAddress: "192.0.2.1" },
     };
     writeFileSync(`${root}/config.yaml`, [init, kubeadm].map((each) => JSON.stringify(each)).join("\n---\n"));
     run(["kubeadm", "init", "phase", "certs", "etcd-server", "--config", `${root}/config.yaml`]);

@@ -79,6 +79,22 @@ describe("edits through the real CLI", () => {
     assert.deepEqual([lab.actions(name), await lab.exists(`${TINK}/hardware/renamed`)], [["install"], true]);
   });
 
+  it("names what a removal releases, and releases nothing while a possible heir is left out", async () => {
+    const sections = { hardware, templates: { t: steps("install"), wipe: steps("wipe") } };
+    assert.match(await project.config(sections).passes("preview"), /renamed: will be released.*Workflow "other"/);
+    const broken = {
+      data: "name: t\nglobal_timeout: 9\ntasks: [{ name: t, worker: w, actions: [{ name: a, image: a, timeout: 9 }] }]",
+      namespace: "absent",
+    };
+    const heir = { ...workflows.other, onRelease: { template: "broken" } };
+    await project
+      .config({ ...sections, templates: { ...sections.templates, broken }, workflows: { heir } })
+      .fails(...UP, "--continue-on-error");
+    assert.deepEqual(lab.actions(name), ["install"]);
+    await config().up();
+    assert.deepEqual(lab.actions(name), ["install"]);
+  });
+
   it("refuses a new revision under protect", async () => {
     Object.assign(workflows.other, { revision: "2", protect: true });
     assert.match(await config().fails("preview"), /`protect: false`/);

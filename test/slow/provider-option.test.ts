@@ -19,7 +19,8 @@ describe("finding the cluster", () => {
       const args = { inventory, dnsZone: "example.invalid", controlPlaneEndpoint: "127.0.0.1:1", sshPublicKeys: ["ssh-rsa AAAA"], controlPlane: { replicas: 1 }, waitForNodes: false };
       exports.provider = new tink.Cluster("c", args, { provider }).provider().urn;`);
     project.env.KUBECONFIG = `${project.dir}/absent`;
-    await project.passes("up", "--yes");
+    assert.match(await project.passes("up", "--yes"), /node-1: will run t/);
+    await project.passes("preview", "--expect-no-changes");
     const outputs = await project.outputs();
     assert.deepEqual([outputs.state, lab.actions("node-1")], ["STATE_SUCCESS", ["a"]]);
     assert.match(outputs.provider, /Cluster\$pulumi:providers:kubernetes::c$/);
