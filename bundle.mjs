@@ -1,5 +1,5 @@
-// The Kubernetes client's kubeconfig support imports its 2,500 generated API files, which costs every `pulumi` command
-// almost half a second. It uses none of them for what we call, so a bundle leaves them out.
+// Every `pulumi` command waits for the provider to load. As one file it loads half a second sooner, mostly because the
+// Kubernetes client's 2,500 generated API files, which its kubeconfig support imports and we never call, are left out.
 import { build } from "esbuild";
 import { join } from "node:path";
 
@@ -13,11 +13,13 @@ const generatedCodeIsPure = {
 };
 
 await build({
-  entryPoints: ["provider/kube-config-library.ts"],
-  outfile: "dist/provider/kube-config-library.js",
+  entryPoints: ["provider/index.ts"],
+  outfile: "dist/provider/bundle.js",
   bundle: true,
   platform: "node",
   target: "node20",
+  // Only a Cluster needs it.
+  external: ["@peculiar/x509"],
   legalComments: "eof",
   plugins: [generatedCodeIsPure],
 });

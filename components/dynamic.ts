@@ -38,6 +38,7 @@ export class Scope {
   ) {
     this.owner = ownerOf(pulumi.getProject(), pulumi.getStack(), kind, name);
     this.connection = connectionOf(component);
+    this.registry.startProvider();
     if (this.registry.components.some(({ owner }) => owner === this.owner)) {
       this.refuse([{ message: "is declared twice. Machines record it by name, so give one another name" }]);
     }

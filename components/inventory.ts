@@ -32,6 +32,7 @@ export class Inventory extends pulumi.ComponentResource {
     super("tinkerbell:index:Inventory", name, {}, opts);
     const scope = new Scope(this, "Inventory", name, opts);
     const fencing: unknown[] = (scope.registration.fencing = []);
+
     const fromClusters = new Promise((resolve) => setImmediate(resolve)).then(() => {
       scope.registration.fencing = undefined;
       return pulumi.unsecret(pulumi.output(fencing));

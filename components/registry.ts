@@ -49,12 +49,23 @@ export class Registry {
   /** Set by a program in which no rollout depends on a verdict: a failure then waits for all of them. */
   holdsVerdictsForAll = false;
   private refusal?: Error;
+  private hasStartedProvider = false;
 
   /** Resolves once the program has had its turn to declare the rest, and rejects if any of it was wrong. */
   async settled(): Promise<void> {
     await new Promise((resolve) => setImmediate(resolve));
     if (this.problems.length === 0) return;
     throw (this.refusal ??= new pulumi.RunError(listLines([...new Set(this.problems.map(describeProblem))])));
+  }
+
+  /**
+   * Has the engine start the provider's process, which takes half a second, while the program checks its arguments.
+   * Any call does that; dynamic providers answer none, so it fails.
+   */
+  startProvider(): void {
+    if (this.hasStartedProvider) return;
+    this.hasStartedProvider = true;
+    pulumi.runtime.invoke("pulumi-nodejs:index:start", {}).catch(() => undefined);
   }
 
   of(resource: unknown): Registration | undefined {

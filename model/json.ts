@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -20,7 +20,7 @@ export function overlay<T>(base: T, over: unknown): T {
 }
 
 export function mapValues<A, B>(map: Record<string, A>, change: (value: A, key: string) => B): Record<string, B> {
-  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
+  return Object.fromEntries(Object.keys(map).map((key) => [key, change(map[key] as A, key)]));
 }
 
 /** JSON that does not depend on the order of keys. */
@@ -31,7 +31,7 @@ export function canonical(value: unknown): string {
 }
 
 export function digest(value: unknown): string {
-  return createHash("sha256").update(canonical(value)).digest("hex").slice(0, 24);
+  return hash("sha256", typeof value === "string" ? JSON.stringify(value) : canonical(value)).slice(0, 24);
 }
 
 const padNumbers = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(12, "0"));

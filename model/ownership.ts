@@ -1,4 +1,4 @@
-import { digest, isObject, JsonObject, mapValues } from "./json";
+import { digest, isObject, JsonObject } from "./json";
 import { annotated, ANNOTATIONS, annotationOf, HardwareInterface, KubeObject } from "./kubernetes";
 import { Owner } from "./owner";
 
@@ -65,13 +65,17 @@ function shapeOf(value: JsonObject): Shape {
   return shape;
 }
 
-function withoutZeros(value: unknown): unknown {
-  if (isZero(value)) return undefined;
-  return Array.isArray(value) ? value.map(withoutZeros) : isObject(value) ? mapValues(value, withoutZeros) : value;
-}
-
-function project(value: unknown, shape: Shape | 1): unknown {
-  return shape === 1 || !isObject(value) ? value : mapValues(shape, (inner, key) => project(value[key], inner));
+/** The values at `shape` as text that depends neither on the order of keys nor on zero values. */
+function valuesAt(value: unknown, shape: Shape | 1): string {
+  if (!value) return "";
+  if (typeof value !== "object") return JSON.stringify(value);
+  if (Array.isArray(value)) return value.map((item) => `${valuesAt(item, 1)};`).join("");
+  let text = "";
+  for (const key of shape === 1 ? Object.keys(value).sort() : Object.keys(shape)) {
+    const inner = valuesAt((value as JsonObject)[key], shape === 1 ? 1 : (shape[key] ?? 1));
+    if (inner) text += `${key}(${inner})`;
+  }
+  return text;
 }
 
 /** Three ways: `desired` wins, what was declared `before` and no longer is goes, and the rest of `live` stays. */
@@ -98,7 +102,7 @@ function keyed(object: object): JsonObject {
   return { ...object, spec: { ...spec, interfaces } };
 }
 
-const sumOf = (object: JsonObject, fields: Shape): string => digest(withoutZeros(project(object, fields)));
+const sumOf = (object: JsonObject, fields: Shape): string => digest(valuesAt(object, fields));
 
 export function hasDrifted(object: KubeObject, { fields, sum }: Ownership): boolean {
   return sumOf(keyed(object), fields) !== sum;

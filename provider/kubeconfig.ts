@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { RequestOptions } from "node:https";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf } from "../model/problems";
-import { KubeConfig } from "./kube-config-library";
 import { Connection } from "./stub";
 
 export interface Credentials {
