@@ -11,48 +11,49 @@ const each = (machines: Machines, entry: (name: string, machine: MachineEntry) =
   Object.fromEntries(Object.entries(machines).map(([name, machine]) => [name, entry(name, machine)]));
 const withoutBmc = (machines: Machines): Record<string, object> =>
   each(machines, (_, { bmc: _bmc, ...machine }) => machine);
+const files = ["../hardware.csv"];
 const templates = { t: { data: TEMPLATE } };
 const image = { url: "http://127.0.0.1/a.raw.gz", checksum: "a".repeat(64) };
 
 /** Machines are adopted, so that the figures are ours and Pulumi's, and not Tinkerbell's rate limits. */
 const CASES: Record<string, { sizes: number[]; sections: (machines: Machines, names: string[]) => Sections }> = {
-  Inventory: { sizes: [1, 100, 1000], sections: (machines) => ({ inventories: { all: { machines } } }) },
+  Inventory: { sizes: [1, 100, 1000], sections: () => ({ inventories: { all: { files } } }) },
   "Inventory, 16 KiB of user data each": {
     sizes: [1000],
     sections: () => ({
-      inventories: { all: { files: ["../hardware.csv"], defaults: { userData: randomBytes(8192).toString("hex") } } },
+      inventories: { all: { files, defaults: { userData: randomBytes(8192).toString("hex") } } },
     }),
   },
   MachinePool: {
     sizes: [1, 100, 1000],
-    sections: (machines, adopt) => ({
-      inventories: { all: { machines } },
+    sections: (_machines, adopt) => ({
+      inventories: { all: { files } },
       templates,
       pools: { p: { inventory: "all", template: "t", adopt, onRelease: { powerOff: false } } },
     }),
   },
   "50 MachinePools": {
     sizes: [1000],
-    sections: (machines, names) => {
+    sections: (_machines, names) => {
       const groups = Array.from({ length: 50 }, (_, group) => names.filter((_name, index) => index % 50 === group));
       const pools = groups.map((members, group) => [
         `p${group}`,
         { inventory: "all", template: "t", members, adopt: members, onRelease: { powerOff: false } },
       ]);
-      return { inventories: { all: { machines } }, templates, pools: Object.fromEntries(pools) };
+      return { inventories: { all: { files } }, templates, pools: Object.fromEntries(pools) };
     },
   },
   HardwareClassification: {
     sizes: [1, 100, 1000],
-    sections: (machines) => ({
-      inventories: { all: { machines, defaults: { details: { ramMebibytes: 65_536 } } } },
+    sections: () => ({
+      inventories: { all: { files, defaults: { details: { ramMebibytes: 65_536 } } } },
       classifications: { c: { inventory: "all", hardwareCharacteristics: { ram: { minimumSizeGB: 64 } } } },
     }),
   },
   Cluster: {
     sizes: [1, 100, 1000],
-    sections: (machines, adopt) => ({
-      inventories: { all: { machines } },
+    sections: (_machines, adopt) => ({
+      inventories: { all: { files } },
       cluster: {
         inventory: "all",
         dnsZone: "example.invalid",

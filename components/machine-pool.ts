@@ -65,7 +65,7 @@ export interface MachinePoolArgs extends RunArgs, SelectionArgs {
 }
 
 /** What a pool says of its machines. */
-export interface PoolOutputs {
+interface PoolOutputs {
   machines: pulumi.Output<Record<string, RunResult>>;
   succeeded: pulumi.Output<string[]>;
   failed: pulumi.Output<string[]>;
@@ -73,7 +73,7 @@ export interface PoolOutputs {
   error: pulumi.Output<string | undefined>;
 }
 
-export function poolOutputs(results: Boxed<Results>): PoolOutputs {
+function poolOutputs(results: Boxed<Results>): PoolOutputs {
   const names = (status: Report["status"]): pulumi.Output<string[]> =>
     results.apply((get) => Object.keys(get().reports).filter((name) => get().reports[name]?.status === status));
   return {

@@ -4,7 +4,7 @@ import { Action, diskText, expressionSchema, literalText, partitionText, Text, t
 import * as values from "./values";
 
 const UPSTREAM = "quay.io/tinkerbell/actions";
-export const SHELL_IMAGE = "docker.io/library/busybox:1.37";
+const SHELL_IMAGE = "docker.io/library/busybox:1.37";
 const DELAY_IMAGE = "ghcr.io/jacobweinstock/waitdaemon:latest";
 
 export const seconds = values.duration.transform((milliseconds) => Math.ceil(milliseconds / 1000));

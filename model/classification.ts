@@ -13,7 +13,7 @@ export type { HardwareCharacteristics };
 
 const LABEL_PREFIX = "hardwareclassification.metal3.io/";
 
-export const classificationSchema = z
+const classificationSchema = z
   .strictObject({
     name: z.string().optional(),
     namespace: values.namespaceName.optional(),

@@ -1,6 +1,6 @@
 import { digest, mapValues } from "./json";
 import { annotated, ANNOTATIONS, annotationOf, HardwareObject } from "./kubernetes";
-import { DeclaredMachine } from "./manifests";
+import { DeclaredMachine, secretRefOf } from "./manifests";
 import { collect, Problem } from "./problems";
 import { detailsOf, Inspection, inspectionOf } from "./recorded-details";
 import { rootDeviceOf } from "./root-device";
@@ -15,10 +15,12 @@ export function inspectionSource({ bmc, interfaces }: DeclaredMachine): string {
 
 export function credentialsOf(
   name: string,
-  { bmc, namespace }: DeclaredMachine,
+  machine: DeclaredMachine,
   world: World,
 ): { username: string; password: string; changed: boolean } {
-  const secret = world.get("Secret", bmc?.secretNamespace ?? namespace, bmc?.secret ?? `bmc-${name}-auth`);
+  const { bmc } = machine;
+  const ref = secretRefOf(name, machine);
+  const secret = world.get("Secret", ref.namespace, ref.name);
   const stored = mapValues(secret?.data ?? {}, (value) => Buffer.from(value, "base64").toString());
   const { username = stored.username ?? "", password = stored.password ?? "" } = bmc ?? {};
   return {

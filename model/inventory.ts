@@ -12,7 +12,7 @@ import * as values from "./values";
 /** Checked once merged, because no layer need be a whole machine. */
 const someArguments = z.custom<JsonObject>(isObject, "must be an object of a machine's arguments");
 
-export const inventorySchema = z
+const inventorySchema = z
   .strictObject({
     namespace: values.namespaceName.optional(),
     files: z.array(z.string().min(1, "is empty")).optional(),

@@ -23,6 +23,10 @@ export function mapValues<A, B>(map: Record<string, A>, change: (value: A, key: 
   return Object.fromEntries(Object.keys(map).map((key) => [key, change(map[key] as A, key)]));
 }
 
+export function pick<T, K extends keyof T>(object: T, keys: readonly K[]): Pick<T, K> {
+  return Object.fromEntries(keys.map((key) => [key, object[key]])) as Pick<T, K>;
+}
+
 /** JSON that does not depend on the order of keys. */
 export function canonical(value: unknown): string {
   return JSON.stringify(value ?? null, (_key, inner: unknown) =>

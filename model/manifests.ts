@@ -23,7 +23,7 @@ function addressOf({ ip, gateway }: Machine["interfaces"][number]): NonNullable<
 
 const json = (value: unknown): string | undefined => (value === undefined ? undefined : JSON.stringify(value));
 
-export function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
+function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
   return bmc && (bmc.name ?? `bmc-${name}`);
 }
 
@@ -88,7 +88,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
   return { metadata, spec: withPassthrough(spec, machine.spec) };
 }
 
-function secretRefOf(name: string, { bmc, namespace }: DeclaredMachine): KubeObject["metadata"] {
+export function secretRefOf(name: string, { bmc, namespace }: DeclaredMachine): KubeObject["metadata"] {
   return { name: bmc?.secret ?? `bmc-${name}-auth`, namespace: bmc?.secretNamespace ?? namespace };
 }
 

@@ -5,7 +5,7 @@ import { describeOwner, nameOf, Owner, sameStack } from "./owner";
 import { ownershipOf } from "./ownership";
 import { Problem, someNames } from "./problems";
 import { entryOf, MachineRecord, othersOf } from "./record";
-import { Selection } from "./rollout-spec";
+import { isListed, Selection } from "./rollout-spec";
 import { REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
 
 export interface Chooser {
@@ -56,7 +56,7 @@ function mismatchOf(hardware: HardwareObject, selection: Selection, isMember: bo
   if (selection.inventory && (ownership?.owner !== selection.inventory || ownership.retired))
     return "not in the inventory";
   if (selection.claims && ownership?.retired) return "no longer declared";
-  if (selection.exclude.includes(name)) return "excluded";
+  if (isListed(selection.exclude, name)) return "excluded";
   for (const [key, value] of Object.entries(selection.selector ?? {})) {
     if (labels[key] !== value) return `without the label ${key}=${value}`;
   }
@@ -90,8 +90,8 @@ function standingOf(
   const record = field.recordOf(hardware);
   const entry = entryOf(record, owner);
   if (entry) return { hardware, rank: entry.success ? RANK.serving : RANK.member };
-  const insists = selection.adopt.includes(name) || selection.overwrite.includes(name);
-  const rank = selection.adopt.includes(name) ? RANK.adopt : RANK.free;
+  const insists = isListed(selection.adopt, name) || isListed(selection.overwrite, name);
+  const rank = isListed(selection.adopt, name) ? RANK.adopt : RANK.free;
   const others = othersOf(record, owner);
   const [former] = others.find(([other]) => sameStack(owner, other) && !field.isDeclared(other)) ?? [];
   // Another stack's claim yields only to a machine that is named twice over.
@@ -138,7 +138,7 @@ function namedMembers({ owner, selection }: Chooser, field: Field, reserved: Map
     ...(selection.addresses ?? []).map((address) => [address, byAddress(address)] as const),
   ];
   for (const [subject, hardware] of named) {
-    if (selection.exclude.includes(hardware?.metadata.name ?? subject)) continue;
+    if (isListed(selection.exclude, hardware?.metadata.name ?? subject)) continue;
     if (!hardware) {
       if (field.world.dialect)
         choice.problems.push({ subject, message: `there is no such Hardware in namespace ${namespace}` });

@@ -5,7 +5,7 @@ export function ownerOf(project: string, stack: string, kind: string, name: stri
   return `${project}/${stack}/${kind}/${name}`;
 }
 
-export function stackOf(owner: Owner): string {
+function stackOf(owner: Owner): string {
   return owner.split("/", 2).join("/");
 }
 

@@ -21,7 +21,7 @@ import {
   workflowName,
 } from "./record";
 import { Report } from "./report";
-import { Selection, Settings } from "./rollout-spec";
+import { isListed, Selection, Settings } from "./rollout-spec";
 import { World } from "./world";
 
 /** One rollout, as its program and its state describe it. */
@@ -85,7 +85,7 @@ export function recordUnder({ owner, lease }: Rollout, hardware: HardwareObject)
 }
 
 /** The same, with an entry that is missing restored from the state. */
-export function recordFor(rollout: Rollout, hardware: HardwareObject): MachineRecord {
+function recordFor(rollout: Rollout, hardware: HardwareObject): MachineRecord {
   const { owner, lease } = rollout;
   const record = recordUnder(rollout, hardware);
   if (record.owners[owner]) return record;
@@ -114,7 +114,7 @@ function tidied(
   const old = entryOf(record, owner);
   if (!old && (!selection.claims || decision.action === "refuse")) return record;
   const entry: Entry = { ...old, lease, claim: selection.claims || undefined };
-  if (!selection.adopt.includes(name)) entry.inAdopt = undefined;
+  if (!isListed(selection.adopt, name)) entry.inAdopt = undefined;
   else if (decision.action === "run") entry.inAdopt = true;
   if (decision.action === "keep" && entry.goal && sharesMac(entry.goal, assignment.goal.macs)) {
     const { macs, digest, secretDigest } = assignment.goal;
@@ -136,8 +136,8 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     now,
     timeouts: settings.timeouts,
     goal: assignment.goal,
-    adopt: selection.adopt.includes(name),
-    overwrite: selection.overwrite.includes(name),
+    adopt: isListed(selection.adopt, name),
+    overwrite: isListed(selection.overwrite, name),
     external: settings.external,
     boot: { ...assignment.boot, byController: assignment.byController || undefined },
     after: selection.after,

@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { Boot, bootOf, bootOptionsSchema } from "./boot";
+import { pick } from "./json";
 import { Owner } from "./owner";
 import { Goal } from "./record";
 import * as values from "./values";
 
-export const MOST_MACHINES = 20_000;
-
-const names = z.array(values.objectName).max(MOST_MACHINES);
+const names = z.array(values.objectName).max(values.MOST_MACHINES);
 const revision = values.scalarText.pipe(z.string().min(1, "is empty; leave it out instead").max(2000));
 const hardwareMap = z.record(
   z.string().refine((key) => !["Hardware", "hardware", "references"].includes(key), "is a name that Tinkerbell uses"),
@@ -14,7 +13,7 @@ const hardwareMap = z.record(
 );
 const command = z.array(values.scalarText, { error: "must be a list: the program, then its arguments" }).min(1);
 
-export const timeoutsSchema = z
+const timeoutsSchema = z
   .strictObject({
     bmc: values.duration.prefault("10m"),
     boot: values.duration.prefault("20m"),
@@ -45,7 +44,7 @@ export const workflowSchema = runFields.extend({ hardware: values.objectName, te
 export const selectionFields = z.strictObject({
   selector: values.labels.optional(),
   classification: values.labelKey.optional(),
-  replicas: z.int().min(0).max(MOST_MACHINES).optional(),
+  replicas: z.int().min(0).max(values.MOST_MACHINES).optional(),
   members: names.optional(),
   exclude: names.default([]),
 });
@@ -135,64 +134,55 @@ export interface RolloutSpec {
 type AnyRolloutArgs = RunArgs &
   Partial<z.output<typeof rollingFields> & Omit<Selection, "claims">> & { namespace: string; template?: string };
 
+const NOT_ROLLING = rollingFields.parse({});
+
 /** Workflows, hosts and pools differ only in these defaults. */
-export function rolloutSpecOf(kind: "workflow" | "host" | "pool", args: AnyRolloutArgs): RolloutSpec {
-  const { namespace, template, drivenBy, hardwareMap, revision, rerunOnChange, timeouts, onFailure } = args;
-  const {
-    inventory,
-    selector,
-    classification,
-    replicas,
-    members,
-    addresses,
-    arch,
-    exclude = [],
-    adopt,
-    overwrite,
-    after,
-  } = args;
-  const rolling = rollingFields.parse({});
-  const { rollout = rolling.rollout, hooks = rolling.hooks, overrides = {} } = args;
-  const managed = kind !== "workflow";
-  const claims = kind === "pool";
-  const onRelease = { ...args.onRelease, powerOff: args.onRelease.powerOff ?? claims };
-  const boot = bootOf(args.bootOptions, managed);
+export function rolloutSpecOf(kind: "workflow" | "host" | "pool", given: AnyRolloutArgs): RolloutSpec {
+  const args = { ...NOT_ROLLING, exclude: [], ...given };
+  const [managed, claims] = [kind !== "workflow", kind === "pool"];
+  const choosing = [
+    "inventory",
+    "selector",
+    "classification",
+    "replicas",
+    "members",
+    "addresses",
+    "arch",
+    "exclude",
+  ] as const;
+  const running = [
+    "template",
+    "drivenBy",
+    "hardwareMap",
+    "revision",
+    "rerunOnChange",
+    "timeouts",
+    "rollout",
+    "hooks",
+    "overrides",
+  ] as const;
   return {
-    selection: {
-      namespace,
-      inventory,
-      selector,
-      classification,
-      replicas,
-      members,
-      addresses,
-      arch,
-      exclude,
-      claims,
-      adopt,
-      overwrite,
-      after,
-    },
+    selection: { ...pick(args, ["namespace", ...choosing, "adopt", "overwrite", "after"]), claims },
     settings: {
-      namespace,
-      template,
-      boot,
+      ...pick(args, ["namespace", ...running]),
+      boot: bootOf(args.bootOptions, managed),
       mayBootByHand: managed,
-      drivenBy,
-      hardwareMap,
-      revision,
-      rerunOnChange,
-      timeouts,
-      onRelease,
-      rollout,
-      hooks,
-      overrides,
+      onRelease: { ...args.onRelease, powerOff: args.onRelease.powerOff ?? claims },
     },
-    onFailure,
+    onFailure: args.onFailure,
   };
 }
 
 export function unavailableLimit({ maxUnavailable }: Settings["rollout"], members: number): number {
   if (typeof maxUnavailable === "number") return maxUnavailable;
   return Math.max(1, Math.floor((members * Number.parseInt(maxUnavailable)) / 100));
+}
+
+const sets = new WeakMap<string[], Set<string>>();
+
+/** `includes` for the lists that may name every machine. */
+export function isListed(list: string[], name: string): boolean {
+  const set = sets.get(list) ?? new Set(list);
+  sets.set(list, set);
+  return set.has(name);
 }

@@ -12,7 +12,7 @@ import * as values from "./values";
 const SOURCES = ["data", "file", "actions", "cloudImage"] as const;
 const MOST_BYTES = 512 * 1024;
 
-export const templateSchema = z
+const templateSchema = z
   .strictObject({
     name: values.objectName.optional(),
     namespace: values.namespaceName.optional(),

@@ -2,6 +2,8 @@ import { isIP, isIPv4 } from "node:net";
 import { z } from "zod";
 import { InputError, Problem } from "./problems";
 
+export const MOST_MACHINES = 20_000;
+
 function problemsOf(issue: z.core.$ZodIssue, prefix: PropertyKey[]): Problem[] {
   const path = [...prefix, ...issue.path];
   const at = (message: string, ...more: string[]): Problem => ({

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import { BmcAction } from "../model/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../model/diagnosis";
 import { ANNOTATIONS, annotationOf, HardwareObject, holds, JobObject } from "../model/kubernetes";
@@ -16,8 +17,10 @@ export interface JobFault extends BmcFault {
 }
 
 export const MOST_ATTEMPTS = 4;
+/** Rufio serves Tasks in turn: with few Jobs in flight, some machines boot while others install. */
+const IN_FLIGHT = { throttled: 4, free: 16 };
 /** A Job that takes longer waits for its BMC and not for Rufio, so it no longer keeps others from their turn. */
-const TURN_MS = 20_000;
+const TURN_MS = 15_000;
 const RUFIO_SILENCE_MS = 30_000;
 const REMOVAL_MS = 15_000;
 /** No object shows a shutdown's progress, so the BMC is asked, as often as Rufio itself would. */
@@ -31,12 +34,13 @@ export function backOff(attempt: number): Promise<void> {
   return sleep(500 * 2 ** (attempt - 1));
 }
 
-/** Runs `work` in one of the few turns at Rufio. It learns whether it had to queue. */
-export function inTurn<T>({ site }: Workplace, work: (queued: boolean) => Promise<T>): Promise<T> {
-  const queued = site.jobTurns.pendingCount > 0;
+/** Runs `work` in one of the few turns at Rufio. It learns whether Jobs are queueing. */
+export function inTurn<T>({ site, world }: Workplace, work: (queued: boolean) => Promise<T>): Promise<T> {
+  const turns = (site.jobTurns ??= pLimit(world.dialect?.generation.throttled ? IN_FLIGHT.throttled : IN_FLIGHT.free));
+  const waited = turns.activeCount >= IN_FLIGHT.throttled;
   return new Promise((resolve) => {
-    void site.jobTurns(() => {
-      const result = work(queued);
+    void turns(() => {
+      const result = work(waited || turns.pendingCount > 0);
       resolve(result);
       return Promise.race([result.catch(() => undefined), sleep(TURN_MS, undefined, { ref: false })]);
     });

@@ -26,7 +26,7 @@ const REQUESTS_IN_FLIGHT = 32;
 const SILENCE_MS = 120_000;
 const CONNECT_MS = 10_000;
 /** How long an API server that has answered before may be away. One that never has is given up on sooner. */
-export const OUTAGE_MS = 120_000;
+const OUTAGE_MS = 120_000;
 const FIRST_CONTACT_MS = 1500;
 const STARTING_UP_MS = 10_000;
 

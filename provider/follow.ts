@@ -50,7 +50,7 @@ function actionFailure(view: WorkflowView): RunFailure {
   );
 }
 
-export function stuckFailure(hold: Hold, view: WorkflowView): RunFailure {
+function stuckFailure(hold: Hold, view: WorkflowView): RunFailure {
   const busy = view.actions.some(({ state }) => state !== "STATE_SUCCESS");
   const what = busy
     ? `action "${view.currentAction}" is still running`

@@ -6,6 +6,7 @@ import { preflight } from "../model/preflight";
 import { describeProblem, messageOf, refuseAny } from "../model/problems";
 import { adopted, entryOf, MachineRecord, recordOf, withEntry } from "../model/record";
 import { Report } from "../model/report";
+import { isListed } from "../model/rollout-spec";
 import { Member, needsWriting, planMember, Rollout, workflowOfRun } from "../model/rollout-plan";
 import { replaceRecord, Workplace } from "./hold";
 import { Lifecycle } from "./lifecycle";
@@ -139,7 +140,7 @@ export class MemberDriver {
   }
 
   private async order({ assignment, hardware }: Member): Promise<Order> {
-    const overwrites = this.rollout.selection.overwrite.includes(this.name);
+    const overwrites = isListed(this.rollout.selection.overwrite, this.name);
     return { assignment: await withVariables(assignment, hardware, this.lifecycle), overwrites };
   }
 

@@ -210,13 +210,6 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
   return {
     async check(olds, news) {
       const inputs = session.admit("Objects", news);
-      // The API server can be listing while the engine calls `diff`.
-      const [first] = isKnown(inputs) ? Object.values(inputs.items) : [];
-      if (first)
-        session
-          .site(inputs.connection)
-          .view(KINDS[inputs.kind], [(JSON.parse(first) as DeclaredMachine).namespace])
-          .catch(() => undefined);
       // For a resource that exists, `diff` follows, and knows more.
       const planned =
         !olds.owner && session.contextOf("Objects", inputs.owner).preview ? await review(inputs, "new") : undefined;

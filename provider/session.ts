@@ -21,13 +21,11 @@ export function isUnknown(...inputs: unknown[]): boolean {
 
 const NO_CONTEXT: Context = { urn: "", preview: false, protect: false, declared: [] };
 
-/** Rufio serves Tasks in turn: with few Jobs in flight, some machines boot while others install. */
-const JOBS_IN_FLIGHT = 8;
-
 /** What all resources share about one cluster. */
 export class Site {
   readonly foresight = new Foresight();
-  readonly jobTurns = pLimit(JOBS_IN_FLIGHT);
+  /** Made with the first BMC Job. */
+  jobTurns?: pLimit.Limit;
   private readonly locks = new Map<string, pLimit.Limit>();
   private readonly connected?: Cluster;
   /** Why a preview cannot see the cluster. */

@@ -4,7 +4,7 @@ import { STATUS_KEYS } from "../components/bare-metal-host";
 import { CLASSIFICATION_KEYS } from "../components/hardware-classification";
 import { registry } from "../components/registry";
 import { RESULT_KEYS } from "../components/run-outputs";
-import { isObject, JsonObject, mapValues } from "../model/json";
+import { isObject, JsonObject, mapValues, pick } from "../model/json";
 import { complain, refuseUnknownKeys, section } from "./config";
 
 type Component<A, R> = new (name: string, args: A, opts?: pulumi.ComponentResourceOptions) => R;
@@ -43,9 +43,6 @@ export function declareStack(): JsonObject {
     if (protect !== undefined && typeof protect !== "boolean") complain(`${field}.protect`, "must be true or false");
     return new type(name, withReferences(args, field) as A, { protect: protect === true, dependsOn: upgrade });
   }
-
-  const pick = <R>(component: R, fields: readonly (keyof R & string)[]): JsonObject =>
-    Object.fromEntries(fields.map((field) => [field, component[field]]));
 
   function many<A, R extends pulumi.Resource>(
     key: string,

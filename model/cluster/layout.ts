@@ -1,4 +1,4 @@
-import { digest, isObject, JsonObject, mapValues, overlay } from "../json";
+import { digest, isObject, JsonObject, mapValues, overlay, pick } from "../json";
 import { collect, Problem, refuseAny } from "../problems";
 import { RolloutSpec, rolloutSpecOf } from "../rollout-spec";
 import * as values from "../values";
@@ -7,7 +7,7 @@ import { flatcarTemplate } from "./flatcar";
 import { IgnitionPart } from "./ignition";
 import { networkProblems } from "./networks";
 import { checkIgnitionSize } from "./node";
-import { controls, NodeRole } from "./role";
+import { CLUSTER_SETTINGS, controls, NodeRole, POOL_SETTINGS } from "./role";
 import { ClusterOptions, clusterSchema, PoolArgs } from "./schema";
 import { translateSnippet } from "./snippets";
 
@@ -136,47 +136,10 @@ function layOut(
   resourceName: string,
 ): PoolLayout {
   const { controlPlane, arbiter: _arbiter, workerPools: _pools, ...shared } = options;
-  const {
-    kubernetesVersion,
-    podCidr,
-    serviceCidr,
-    hostPrefix,
-    clusterDomainSuffix,
-    certsValidityPeriodHours,
-    networkMtu,
-  } = options;
-  const { conntrackMaxPerCore, enableReporting, calico, calicoManifestUrl, extensionsBaseUrl, waitForNodes } = options;
-  const { labels, taints, hyperthreading, architecture, diskSetup, disks } = pool;
-  const settings = {
-    name: options.name,
-    endpoint,
-    kubernetesVersion,
-    podCidr,
-    serviceCidr,
-    hostPrefix,
-    clusterDomainSuffix,
-    certsValidityPeriodHours,
-    networkMtu,
-    conntrackMaxPerCore,
-    enableReporting,
-    calico,
-    calicoManifestUrl,
-    extensionsBaseUrl,
-  };
+  const cluster = { ...pick(options, CLUSTER_SETTINGS), endpoint };
   const sshPublicKeys = pool.sshPublicKeys ?? (controls({ role }) ? options.sshPublicKeys : []);
-  const installed = {
-    cluster: settings,
-    pool: name,
-    role,
-    sshPublicKeys,
-    snippets,
-    labels,
-    taints,
-    hyperthreading,
-    architecture,
-    diskSetup,
-    disks,
-  };
+  const installed = { ...pick(pool, POOL_SETTINGS), cluster, pool: name, role, sshPublicKeys, snippets };
+  const { architecture } = pool;
   const fencing = role === "master" ? (controlPlane.fencing?.credentials ?? []) : [];
   const isNamed = (pool.members ?? pool.ipAddresses) !== undefined;
   const spec = rolloutSpecOf("pool", {
@@ -200,7 +163,7 @@ function layOut(
   };
   return {
     ...spec,
-    node: { ...installed, fencing, waitForNodes, allowKeysInLogs: options.allowKeysInLogs },
+    node: { ...installed, fencing, ...pick(options, ["waitForNodes", "allowKeysInLogs"]) },
     template: flatcarTemplate({ ...os, architecture }, options.registry),
   };
 }

@@ -3,31 +3,34 @@ import { Goal } from "../record";
 import { IgnitionPart } from "./ignition";
 import { ClusterOptions, FencingCredential, PoolArgs } from "./schema";
 
-export interface ClusterSettings extends Pick<
-  ClusterOptions,
-  | "name"
-  | "kubernetesVersion"
-  | "podCidr"
-  | "serviceCidr"
-  | "hostPrefix"
-  | "clusterDomainSuffix"
-  | "certsValidityPeriodHours"
-  | "networkMtu"
-  | "conntrackMaxPerCore"
-  | "enableReporting"
-  | "calico"
-  | "calicoManifestUrl"
-  | "extensionsBaseUrl"
-> {
+/** A node that joins takes these from the cluster, and not from its own configuration. */
+const FOUNDING = [
+  "podCidr",
+  "serviceCidr",
+  "hostPrefix",
+  "clusterDomainSuffix",
+  "networkMtu",
+  "conntrackMaxPerCore",
+  "enableReporting",
+] as const;
+export const CLUSTER_SETTINGS = [
+  ...FOUNDING,
+  "name",
+  "kubernetesVersion",
+  "certsValidityPeriodHours",
+  "calico",
+  "calicoManifestUrl",
+  "extensionsBaseUrl",
+] as const;
+export const POOL_SETTINGS = ["labels", "taints", "hyperthreading", "architecture", "diskSetup", "disks"] as const;
+
+export interface ClusterSettings extends Pick<ClusterOptions, (typeof CLUSTER_SETTINGS)[number]> {
   /** `host:port`. */
   endpoint: string;
 }
 
 /** All that makes a pool's machines into nodes, but for the PKI. */
-export interface NodeRole extends Pick<
-  PoolArgs,
-  "labels" | "taints" | "hyperthreading" | "architecture" | "diskSetup" | "disks"
-> {
+export interface NodeRole extends Pick<PoolArgs, (typeof POOL_SETTINGS)[number]> {
   cluster: ClusterSettings;
   pool: string;
   role: "master" | "arbiter" | "worker" | "edge";
@@ -42,17 +45,6 @@ export interface NodeRole extends Pick<
 export function controls({ role }: Pick<NodeRole, "role">): boolean {
   return role === "master" || role === "arbiter";
 }
-
-/** A node that joins takes these from the cluster, and not from its own configuration. */
-const FOUNDING = [
-  "podCidr",
-  "serviceCidr",
-  "hostPrefix",
-  "clusterDomainSuffix",
-  "networkMtu",
-  "conntrackMaxPerCore",
-  "enableReporting",
-] as const;
 
 /** What the record keeps of a node. `ca` is the fingerprint of its PKI. */
 export function markOf(node: NodeRole, ca: string): NonNullable<Goal["node"]> {

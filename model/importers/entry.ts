@@ -1,7 +1,6 @@
+import { MOST_MACHINES } from "../values";
 import { JsonObject } from "../json";
 import { Problem, refuse } from "../problems";
-
-export const MOST_MACHINES = 20_000;
 
 /** One machine as its source gives it, not yet checked. */
 export interface Entry {

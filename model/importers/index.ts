@@ -1,6 +1,7 @@
 import { readText } from "../files";
 import { collect, Problem, refuse } from "../problems";
-import { Entry, limitMachines, MOST_MACHINES } from "./entry";
+import { Entry, limitMachines } from "./entry";
+import { MOST_MACHINES } from "../values";
 import { importHardwareCsv } from "./hardware-csv";
 import { importInstallConfig, installConfigIn } from "./install-config";
 import { Companions, objectsIn } from "./manifests";
