@@ -19,6 +19,17 @@ interface DynamicOptions<Outputs> {
 
 class DynamicResource extends pulumi.CustomResource {}
 
+/** The SDK formats three stack traces for each property, in case a promise leaks. It is a fifth of a large preview. */
+function withoutStackTraces<T>(make: () => T): T {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
+  try {
+    return make();
+  } finally {
+    Error.stackTraceLimit = limit;
+  }
+}
+
 /** What every component is built with: its place in the registry, its checked arguments and its dynamic resources. */
 export class Scope {
   readonly registry = registry();
@@ -115,7 +126,7 @@ export class Scope {
         preview: pulumi.runtime.isDryRun(),
         // The SDK keeps what a resource inherits here, and nowhere public.
         protect: Boolean((resource as unknown as { __protect?: boolean }).__protect),
-        declared: this.registry.components.map(({ owner }) => owner),
+        declared: type === "Objects" || type === "Rollout" ? this.registry.components.map(({ owner }) => owner) : [],
         secrets: this.secrets,
         ...options.context?.(),
       };
@@ -128,13 +139,16 @@ export class Scope {
       context: pulumi.secret(context),
       __provider: stubFor(type),
     };
-    const resource: DynamicResource = new DynamicResource(token, this.name, props, {
-      parent: this.component,
-      dependsOn: options.dependsOn,
-      retainOnDelete: this.options.retainOnDelete,
-      deletedWith: this.options.deletedWith,
-      additionalSecretOutputs: Object.keys(outputs).filter((key) => outputs[key] === "secret"),
-    });
+    const resource: DynamicResource = withoutStackTraces(
+      () =>
+        new DynamicResource(token, this.name, props, {
+          parent: this.component,
+          dependsOn: options.dependsOn,
+          retainOnDelete: this.options.retainOnDelete,
+          deletedWith: this.options.deletedWith,
+          additionalSecretOutputs: Object.keys(outputs).filter((key) => outputs[key] === "secret"),
+        }),
+    );
     return resource as Dynamic<Outputs>;
   }
 }

@@ -37,7 +37,7 @@ export interface Context {
   urn: string;
   preview: boolean;
   protect: boolean;
-  /** Every resource of ours that the program declares. */
+  /** For Objects and Rollouts: every resource of ours that the program declares. */
   declared: Owner[];
   /** For a pool: the other rollouts' selections. */
   siblings?: Chooser[];

@@ -72,7 +72,10 @@ describe("state and records of earlier releases", () => {
       await opened.passes("stack", "import", "--file", "state.json");
       const before = await opened.outputs("--show-secrets");
       await opened.passes("refresh", "--yes", "--skip-preview");
-      assert.doesNotMatch(await opened.passes("up", "--yes"), /will run|reinstalled|released|outdated/);
+      assert.doesNotMatch(
+        await opened.passes("up", "--yes", "--suppress-outputs"),
+        /will run|reinstalled|released|outdated/,
+      );
       assert.deepEqual(await opened.outputs("--show-secrets"), before);
       assert.deepEqual(
         [before.workflows.w.state, before.pools.p.succeeded, before.cluster.succeeded],
