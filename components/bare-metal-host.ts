@@ -81,6 +81,12 @@ export class BareMetalHost extends SingleRun {
     let sighting!: pulumi.Output<HostSighting>;
     const results = declareRollout(scope, compiled, {
       after: args?.after,
+      choosing: {
+        ...args,
+        namespace,
+        members: (args?.image ?? args?.externallyProvisioned) ? [hardware] : [],
+        claims: false,
+      },
       followedBy: (ran) => {
         // A run moves the power, and a machine that was refused may be somebody else's.
         const after = ran.apply((get) => (get().refusal ? "refused" : digest(soleReport(get()).entry?.last)));

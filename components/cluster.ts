@@ -2,14 +2,22 @@ import { isIP } from "node:net";
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { clusterArgsFrom, InstallConfig } from "../model/cluster/install-config";
-import { ARBITER, CONTROL_PLANE, Layout, layOutCluster, overInstallConfig, PoolLayout } from "../model/cluster/layout";
+import {
+  ARBITER,
+  CONTROL_PLANE,
+  DEFAULT_REPLICAS,
+  Layout,
+  layOutCluster,
+  overInstallConfig,
+  PoolLayout,
+} from "../model/cluster/layout";
 import { mapValues } from "../model/json";
 import { collect, Problem, refuse } from "../model/problems";
 import { Report, resultOf, RunResult } from "../model/report";
 import { KubeconfigOutputs, PkiOutputs } from "../provider/stub";
 import { ClusterArgs } from "./cluster-args";
 import { Scope } from "./dynamic";
-import { Boxed, Resolved } from "./inputs";
+import { Boxed, Resolved, secretIf } from "./inputs";
 import { Inventory } from "./inventory";
 import { Registration } from "./registry";
 import { declareRollout, namespaceFor, Results } from "./rollout";
@@ -36,14 +44,17 @@ interface PoolWiring {
   pki: pulumi.Output<string>;
   follows: Registration[];
   after: unknown;
+  choosing: object;
 }
+
+const mayBeInTemplate = (path: string[]): boolean => path.some((key) => /^(os[A-Z]|flatcar|registry$)/.test(key));
 
 /** A MachinePool whose arguments the Cluster has worked out. */
 class ClusterPool extends pulumi.ComponentResource {
   readonly results: Boxed<Results>;
   readonly registration: Registration;
 
-  constructor(name: string, { cluster, compiled, key, pki, follows, after }: PoolWiring) {
+  constructor(name: string, { cluster, compiled, key, pki, follows, after, choosing }: PoolWiring) {
     super("tinkerbell:index:MachinePool", name, {}, { parent: cluster.component });
     const scope = new Scope(this, "MachinePool", name, cluster.options);
     const pool = compiled.apply((get) => {
@@ -53,7 +64,11 @@ class ClusterPool extends pulumi.ComponentResource {
       return () => ({ ...layout, secretPaths });
     });
     const part = <K extends "registry" | "actions">(field: K): TemplateArgs[K] =>
-      pool.apply((get) => get().template[field]) as TemplateArgs[K];
+      pulumi
+        .all([pool, compiled])
+        .apply(([get, all]) =>
+          secretIf(all().secretPaths.some(mayBeInTemplate), get().template[field]),
+        ) as TemplateArgs[K];
     const namespace = pool.apply((get) => get().settings.namespace);
     const template = new Template(
       name,
@@ -63,7 +78,7 @@ class ClusterPool extends pulumi.ComponentResource {
     scope.compile({ template }, () => undefined);
     scope.shareArgumentsOf(cluster, compiled);
     const node = pulumi.secret(pool.apply((get) => JSON.stringify(get().node)));
-    this.results = declareRollout(scope, pool, { after, follows, node, pki });
+    this.results = declareRollout(scope, pool, { after, follows, node, pki, choosing });
     this.registration = scope.registration;
     this.registerOutputs();
   }
@@ -103,24 +118,22 @@ export class Cluster extends pulumi.ComponentResource {
         ? new Inventory(`${name}-hosts`, { namespace: given.namespace, files: [installConfig ?? ""] }, { parent: this })
         : undefined);
     scope.refuse(problems);
-    const compiled = scope.compile(
-      { ...given, inventory, namespace: namespaceFor(scope, given.namespace, inventory) },
-      ({ value, secretPaths }): Compiled => {
-        if (file && !inventory)
-          refuse({
-            file: installConfig,
-            field: "platform.baremetal.hosts",
-            message: "is missing, so the Cluster needs an `inventory`",
-          });
-        const layout = layOutCluster(name, { name, ...(file ? overInstallConfig(file.args, value) : value) });
-        const { fencing } = layout.options.controlPlane;
-        if (fencing && !inventory)
-          refuse({ field: "controlPlane.fencing", message: "needs an `inventory`, whose machines get these BMCs" });
-        scope.keepSecret(fencing?.credentials.map(({ password }) => password) ?? []);
-        for (const warning of layout.warnings) void pulumi.log.warn(warning, this);
-        return { ...layout, secretPaths };
-      },
-    );
+    const namespace = namespaceFor(scope, given.namespace, inventory);
+    const compiled = scope.compile({ ...given, inventory, namespace }, ({ value, secretPaths }): Compiled => {
+      if (file && !inventory)
+        refuse({
+          file: installConfig,
+          field: "platform.baremetal.hosts",
+          message: "is missing, so the Cluster needs an `inventory`",
+        });
+      const layout = layOutCluster(name, { name, ...(file ? overInstallConfig(file.args, value) : value) });
+      const { fencing } = layout.options.controlPlane;
+      if (fencing && !inventory)
+        refuse({ field: "controlPlane.fencing", message: "needs an `inventory`, whose machines get these BMCs" });
+      scope.keepSecret(fencing?.credentials.map(({ password }) => password) ?? []);
+      for (const warning of layout.warnings) void pulumi.log.warn(warning, this);
+      return { ...layout, secretPaths };
+    });
     const credentials =
       given.controlPlane?.fencing?.credentials ?? Object(file?.args.controlPlane).fencing?.credentials;
     if (credentials && inventory && !scope.registry.of(inventory)?.fencing?.push(credentials)) {
@@ -134,6 +147,21 @@ export class Cluster extends pulumi.ComponentResource {
 
     const hours = compiled.apply((get) => get().options.certsValidityPeriodHours);
     const { pki } = scope.dynamic<PkiOutputs>("Pki", { hours }, { outputs: { pki: "secret" } });
+    const choosingOf = (key: string): object => {
+      const { ipAddresses: addresses, ...pool } =
+        { [CONTROL_PLANE]: given.controlPlane, [ARBITER]: given.arbiter, ...given.workerPools }[key] ?? {};
+      const replicas = DEFAULT_REPLICAS[key];
+      return {
+        ...given,
+        replicas,
+        ...pool,
+        addresses,
+        inventory,
+        namespace,
+        claims: true,
+        picksFirst: replicas ? true : undefined,
+      };
+    };
     const declare = (key: string): [string, ClusterPool] => {
       const follows = this.pools.slice(0, hasArbiter ? 2 : 1).map(({ registration }) => registration);
       const pool = new ClusterPool(`${name}-${key}`, {
@@ -143,6 +171,7 @@ export class Cluster extends pulumi.ComponentResource {
         pki,
         follows,
         after: given.after,
+        choosing: choosingOf(key),
       });
       this.pools.push(pool);
       return [key, pool];

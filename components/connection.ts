@@ -10,11 +10,15 @@ function given(setting: Setting): Setting {
   return pulumi.output(raw.then((value) => (value === undefined ? undefined : setting)));
 }
 
+export function providerOf(component: pulumi.Resource): pulumi.ProviderResource | undefined {
+  return component.getProvider("kubernetes:core/v1:Secret");
+}
+
 /** The cluster that a @pulumi/kubernetes resource under `component` would use, as JSON. */
 export function connectionOf(component: pulumi.Resource): pulumi.Output<string> {
   const config = new pulumi.Config("kubernetes");
   // A k8s.Provider declares no outputs, yet has its inputs as properties.
-  const provider = component.getProvider("kubernetes:core/v1:Secret") as Record<keyof Connection, Setting> | undefined;
+  const provider = providerOf(component) as Record<keyof Connection, Setting> | undefined;
   const setting = (key: keyof Connection): pulumi.Input<string | undefined> =>
     provider ? given(provider[key]) : config.get(key);
   return pulumi

@@ -3,7 +3,7 @@ import { mapValues } from "../model/json";
 import { kindOf, Owner, ownerOf } from "../model/owner";
 import { collect, InputError, Problem, redact } from "../model/problems";
 import { Context, ResourceType, stubFor } from "../provider/stub";
-import { connectionOf } from "./connection";
+import { connectionOf, providerOf } from "./connection";
 import { Boxed, Resolved, resolveInputs } from "./inputs";
 import { ComponentKind, Registration, registry } from "./registry";
 
@@ -58,6 +58,7 @@ export class Scope {
       name,
       owner: this.owner,
       resource: component,
+      provider: providerOf(component),
       reference: name,
       waits: Boolean(options.dependsOn ?? options.parent),
     };
@@ -79,6 +80,7 @@ export class Scope {
 
   /** For a child whose arguments its parent has compiled. */
   shareArgumentsOf(parent: Scope, compiled: Boxed<unknown>): void {
+    this.registration.partOf = parent.registration;
     this.referenced.push(...parent.referenced);
     this.compilations.push(compiled.apply((get) => (this.keepSecret(parent.secrets), get)));
   }

@@ -110,7 +110,12 @@ export class MachinePool extends pulumi.ComponentResource {
       ...rolloutSpecOf("pool", parse(poolSchema, value)),
       secretPaths,
     }));
-    Object.assign(this, poolOutputs(declareRollout(scope, compiled, { after: args?.after })));
+    Object.assign(
+      this,
+      poolOutputs(
+        declareRollout(scope, compiled, { after: args?.after, choosing: { ...args, namespace, claims: true } }),
+      ),
+    );
     this.registerOutputs();
   }
 }

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
 import { Owner } from "../model/owner";
 import { describeProblem, listLines, Problem } from "../model/problems";
@@ -20,6 +21,10 @@ export interface Registration {
   name: string;
   owner: Owner;
   resource: pulumi.Resource;
+  /** Its explicit Kubernetes provider. */
+  provider?: pulumi.ProviderResource;
+  /** For a Cluster's pool. */
+  partOf?: Registration;
   /** The user made it wait for something, which could be anything. */
   waits: boolean;
   /** What stands for it in another component's arguments. */
@@ -42,6 +47,17 @@ export interface Registration {
   };
 }
 
+/**
+ * An error that Pulumi shows as it is. The SDK would put the name of one of our inner properties before its message,
+ * and attach a promise that Node can take twenty seconds to print.
+ */
+function refusalError(message: string): Error {
+  return Object.defineProperties(new pulumi.RunError(message), {
+    message: { get: () => message, set: () => undefined },
+    [inspect.custom]: { value: () => message },
+  });
+}
+
 /** What one run of a program has declared. */
 export class Registry {
   readonly components: Registration[] = [];
@@ -55,7 +71,7 @@ export class Registry {
   async settled(): Promise<void> {
     await new Promise((resolve) => setImmediate(resolve));
     if (this.problems.length === 0) return;
-    throw (this.refusal ??= new pulumi.RunError(listLines([...new Set(this.problems.map(describeProblem))])));
+    throw (this.refusal ??= refusalError(listLines([...new Set(this.problems.map(describeProblem))])));
   }
 
   /**

@@ -1,13 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/json";
-import { describeOwner } from "../model/owner";
 import { listLines } from "../model/problems";
 import { Report } from "../model/report";
-import { RolloutSpec } from "../model/rollout-spec";
+import { earlySelectionSchema, RolloutSpec } from "../model/rollout-spec";
 import { RolloutOutputs } from "../provider/stub";
 import { defaultNamespace } from "./connection";
 import { Scope, whenSettled } from "./dynamic";
-import { Boxed, Resolved, secretIf } from "./inputs";
+import { Boxed, Resolved, resolveInputs, secretIf } from "./inputs";
+import { predecessorsOf, suppliersOf } from "./ordering";
 import { Registration } from "./registry";
 
 export interface Results {
@@ -18,6 +18,8 @@ export interface Results {
 export interface RolloutOptions {
   /** The `after` argument, as the user gave it. */
   after?: unknown;
+  /** The arguments that choose its machines. Other pools must know them, even while the rest are outstanding. */
+  choosing: object;
   /** JSON of what a Cluster's pool adds. */
   node?: pulumi.Input<string>;
   pki?: pulumi.Input<string>;
@@ -50,51 +52,6 @@ function failureOf({ reports, refusal }: Results, paused: boolean): string {
   if (skipped[0])
     lines.push(`${skipped.length === 1 ? skipped[0][0] : `${skipped.length} machines`}: ${skipped[0][1].error}`);
   return lines.length > 0 ? listLines(lines) : "";
-}
-
-/** The Objects resources that make what the rollout refers to by name, which it must wait for. */
-function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec): pulumi.Resource[] {
-  const { components } = scope.registry;
-  const position = components.indexOf(scope.registration);
-  const templates = [
-    settings.template,
-    settings.onRelease.template,
-    ...Object.values(settings.overrides).map(({ template }) => template),
-  ];
-  return components.flatMap(({ objects, waits, owner }, index) => {
-    if (!objects || scope.referenced.some((other) => other.owner === owner)) return [];
-    const wanted = objects.kind === "Template" ? templates : selection.members;
-    if (objects.kind === "Hardware" && selection.inventory) return [];
-    // One that is declared later and waits for something could be waiting for us.
-    const isSafe = index <= position || (objects.names !== undefined && !waits);
-    const supplies = !objects.names || !wanted || wanted.some((name) => objects.names?.has(name ?? ""));
-    if (supplies && !isSafe && objects.names && wanted) {
-      scope.refuse([
-        {
-          message: `refers by name to ${describeOwner(owner)}, which could be applied too late. Declare that first, or pass the component`,
-        },
-      ]);
-    }
-    return isSafe && supplies ? [objects.resource] : [];
-  });
-}
-
-const predecessorsByRollout = new WeakMap<Registration, Registration[]>();
-
-function predecessorsOf(scope: Scope, { after, follows = [] }: RolloutOptions): Registration[] {
-  const named: unknown[] = Array.isArray(after) ? after : [];
-  const isNamed = (other: Registration): boolean => named.includes(other.resource) || named.includes(other.name);
-  const predecessors = scope.registry.components.filter(
-    (other) => other.rollout && other !== scope.registration && (isNamed(other) || follows.includes(other)),
-  );
-  const reachable = new Set(predecessors);
-  for (const other of reachable) for (const next of predecessorsByRollout.get(other) ?? []) reachable.add(next);
-  if (reachable.has(scope.registration)) {
-    scope.refuse([{ field: "after", message: "goes round in a circle" }]);
-    return [];
-  }
-  predecessorsByRollout.set(scope.registration, predecessors);
-  return predecessors;
 }
 
 /** Lets every rollout that has begun come to its end, since Pulumi starts nothing new after a failure. */
@@ -132,7 +89,9 @@ export function declareRollout(
   const selection = compiled.apply((get) =>
     secretIf(isSecretOutside(Object.keys(get().selection)), JSON.stringify(get().selection)),
   );
-  const predecessors = new Promise<void>((resolve) => setImmediate(resolve)).then(() => predecessorsOf(scope, options));
+  const predecessors = new Promise<void>((resolve) => setImmediate(resolve)).then(() =>
+    predecessorsOf(scope, options.after, options.follows),
+  );
   const dependsOn = Promise.all([predecessors, whenSettled(settings), registry.settled()]).then(async ([earlier]) => {
     const resources = [
       ...scope.referenced.flatMap((other) => (other.rollout ? [] : (other.objects?.resource ?? other.resource))),
@@ -147,7 +106,10 @@ export function declareRollout(
       earlier.map((other) => other.rollout?.failure.apply((failure) => (failure ? other.name : ""))),
     ),
   );
-  const siblings = (): Registration[] => (known?.selection.claims ? registry.components : []);
+  const siblings = (): Registration[] =>
+    known?.selection.claims
+      ? registry.components.filter(({ provider }) => provider === scope.registration.provider)
+      : [];
 
   const lease = scope.dynamic("Lease", { connection, settings }, { dependsOn });
   const resource = scope.dynamic<RolloutOutputs>(
@@ -183,6 +145,12 @@ export function declareRollout(
     .apply(([get, later]) => failureOf(get(), known?.settings.paused !== undefined) || (later ?? ""));
   const state: NonNullable<Registration["rollout"]> = { begun: false, resource, failure };
   scope.registration.rollout = state;
+  const choosing = Object.fromEntries(
+    Object.entries(options.choosing).filter(([key]) => key in earlySelectionSchema.shape),
+  );
+  resolveInputs(choosing, (other) => registry.of(other)?.reference ?? null).apply(
+    (get) => (state.selection ??= earlySelectionSchema.safeParse(get().value).data),
+  );
   lease.urn.apply(() => (state.begun = true));
 
   const verdict = pulumi.all([failure, results]).apply(async ([text, get]) => {

@@ -25,7 +25,12 @@ export class Workflow extends SingleRun {
       const { hardware, ...run } = parse(workflowSchema, value);
       return { ...rolloutSpecOf("workflow", { ...run, members: [hardware] }), secretPaths };
     });
-    this.publish(declareRollout(scope, compiled, { after: args?.after }));
+    this.publish(
+      declareRollout(scope, compiled, {
+        after: args?.after,
+        choosing: { ...args, namespace, members: [args?.hardware], claims: false },
+      }),
+    );
     this.registerOutputs();
   }
 }

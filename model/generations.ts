@@ -166,6 +166,7 @@ export interface WorkflowView {
   /** False under a v0.10 controller, whatever the CRD. */
   reportsConditions: boolean;
   netbootOpened: boolean;
+  postFailed: boolean;
   /** The controller's words on why it could not prepare or finish the boot. */
   bootError?: string;
 }
@@ -197,9 +198,12 @@ function stageOf(state: string = ""): [WorkflowView["stage"], State] {
 
 export function viewWorkflow(workflow: WorkflowObject): WorkflowView {
   const { state: rawState, tasks = [], conditions = [] } = (workflow.status ?? {}) as RawStatus;
-  const [stage, state] = stageOf(rawState);
+  const [stage, reported] = stageOf(rawState);
   const rawActions = tasks.flatMap((task) => task.actions ?? []);
   const actions = rawActions.map(({ name, status, state: own }) => ({ name, state: stageOf(status ?? own)[1] }));
+  // The monorepo fails a Workflow for its last BMC Job, though the machine is installed.
+  const postFailed =
+    reported === "STATE_FAILED" && actions.length > 0 && actions.every((action) => action.state === "STATE_SUCCESS");
   const begun = actions.filter((action) => action.state !== "STATE_PENDING");
   const startedAt = Date.parse(rawActions[0]?.startedAt ?? rawActions[0]?.executionStart ?? "");
   const { rendered, opened } = mapValues({ rendered: "TemplateRenderedSuccess", opened: "AllowNetbootTrue" }, (type) =>
@@ -207,7 +211,8 @@ export function viewWorkflow(workflow: WorkflowObject): WorkflowView {
   );
   return {
     stage,
-    state,
+    state: postFailed ? "STATE_SUCCESS" : reported,
+    postFailed,
     started: begun.length > 0 || stage === "running",
     startedAt: startedAt > 0 ? startedAt : undefined,
     workers: tasks.flatMap((task) => task.worker ?? task.agentID ?? []),

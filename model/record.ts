@@ -76,8 +76,8 @@ export interface Run {
   /** How often `close` has failed: its Jobs get fresh names, or they would inherit the old Tasks. */
   failedCloses?: number;
   conditions: Condition[];
-  /** From `close` on: whether an action began, and whether all succeeded. */
-  result?: { started: boolean; succeeded: boolean };
+  /** From `close` on: whether an action began, whether all succeeded, and whether the controller's last Job failed. */
+  result?: { started: boolean; succeeded: boolean; postFailed?: true };
 }
 
 export interface MachineRecord {

@@ -101,6 +101,15 @@ export interface Selection extends z.output<typeof selectionFields> {
   after: string[];
 }
 
+/** A selection from only the arguments that make it. */
+export const earlySelectionSchema = selectionFields.extend({
+  ...runFields.pick({ namespace: true, adopt: true, overwrite: true, after: true }).shape,
+  inventory: z.string().optional(),
+  addresses: z.array(z.string()).optional(),
+  claims: z.boolean(),
+  picksFirst: z.literal(true).optional(),
+});
+
 type RunArgs = z.output<typeof runFields>;
 
 /** How a rollout runs and releases a machine. */

@@ -69,7 +69,7 @@ async function recordResult(hold: Hold, closing: Closing): Promise<boolean> {
       ? run.phase === "running"
         ? {}
         : { phase: "running" }
-      : { phase: "close", result: { started, succeeded: !failure } },
+      : { phase: "close", result: { started, succeeded: !failure, postFailed: view?.postFailed || undefined } },
     record,
   );
   return stuck;
@@ -80,9 +80,10 @@ async function settleMachine(hold: Hold, { leavePower }: Closing): Promise<JobFa
   const { boot, result, powered, purpose } = hold.run;
   const efi = bootsWithUefi(hold.hardware);
   if (result?.succeeded) {
-    const after = boot.byController
-      ? []
-      : [...(boot.eject && boot.mode === "iso" ? [EJECT] : []), ...(boot.post ?? [])];
+    const after =
+      boot.byController && !result.postFailed
+        ? []
+        : [...(boot.eject && boot.mode === "iso" ? [EJECT] : []), ...(boot.post ?? [])];
     const actions = [...after, ...(boot.fromDisk ? powerCycleInto("disk", efi) : [])];
     if (actions.length > 0)
       hold.progress("close", boot.fromDisk ? "booting from its disk" : "running the BMC's last Job");

@@ -111,11 +111,10 @@ function patienceFor(
   return [since + timeouts.boot, () => silentMachine(hold)];
 }
 
-function noteProgress(hold: Hold, view: WorkflowView, job: JobObject | undefined): void {
+function noteProgress(hold: Hold, view: WorkflowView): void {
   if (view.stage !== "unrendered") hold.note(conditionsOn.rendered());
   if (hold.run.boot.byController) {
     if (view.netbootOpened) hold.note(conditionsOn.opened());
-    if (job) hold.run.powered = true;
     if (hold.run.boot.mode && (view.stage === "pending" || view.started)) hold.note(conditionsOn.jobEnded());
   }
   if (view.started) {
@@ -151,7 +150,11 @@ export async function follow(hold: Hold): Promise<Rebootable | undefined> {
     if (view.stage !== stage && (stage !== "" || view.stage !== "pending" || hold.run.boot.byController))
       since = Date.now();
     stage = view.stage;
-    noteProgress(hold, view, job);
+    noteProgress(hold, view);
+    if (job && !hold.run.powered) {
+      await hold.write({ powered: true });
+      continue;
+    }
     const [worker] = view.workers;
     if (worker !== undefined && !identitiesOf(hold.hardware).includes(worker)) {
       if (!(await withdraw(hold))) await cluster.change(ref, () => undefined);

@@ -85,8 +85,8 @@ export class Hold {
     this.run = run;
   }
 
-  async release(change: (record: MachineRecord) => MachineRecord = (record) => record): Promise<void> {
-    await this.edit((live) => withRecord(live, { ...change(recordOf(live)), run: undefined }), true);
+  async release(): Promise<void> {
+    await this.edit((live) => withRecord(live, { ...recordOf(live), run: undefined }), true);
   }
 
   private async edit(change: (live: HardwareObject) => HardwareObject, isLast: boolean = false): Promise<void> {

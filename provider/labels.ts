@@ -102,7 +102,9 @@ export function labels(session: Session): Resource<LabelsInputs, LabelsOutputs> 
       if (!olds.owner && session.contextOf("Labels", inputs.owner).preview) await review(inputs);
       return { inputs };
     },
-    diff: async (_id, olds, news) => ({ changes: await review(news, olds) }),
+    diff: async (_id, olds, news) => ({
+      changes: !session.isRefreshing("Labels", news.owner) && (await review(news, olds)),
+    }),
     create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
     update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
     async delete(_id, olds) {

@@ -62,7 +62,7 @@ export function lease(session: Session): Resource<LeaseInputs, LeaseInputs> {
         try {
           if (record.owners[owner]?.released)
             await replaceRecord(place.site.cluster, hardware, withEntry(record, owner, undefined));
-          else if (session.inheritances.has(`${namespace}/${name}`))
+          else if (place.site.inheritances.has(`${namespace}/${name}`))
             throw new Error("a renamed resource has yet to take it over");
           else if (absent)
             throw new Error(`${describeOwner(absent)} was left out of this \`up\`, and may be its new owner`);

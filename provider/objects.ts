@@ -220,6 +220,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     },
 
     async diff(id, olds, news) {
+      if (session.isRefreshing("Objects", news.owner)) return { changes: Object.keys(olds.drift).length > 0 };
       const planned = await review(news, id, olds);
       if (!planned) return { changes: true };
       refuseAny(planned.problems);

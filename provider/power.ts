@@ -53,7 +53,7 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
     return fault ? { powerError: session.redact(fault) } : { poweredOn: on };
   }
 
-  async function look(inputs: PowerInputs, olds: PowerOutputs | undefined, mayAct: boolean): Promise<PowerOutputs> {
+  async function look(inputs: PowerInputs, olds: PowerOutputs | undefined, isRefresh: boolean): Promise<PowerOutputs> {
     const { owner, connection, host: text, after } = inputs;
     const host = JSON.parse(text) as Host;
     const { place, track } = await openWorkplace(session, "Power", inputs, host);
@@ -63,14 +63,22 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
       const access = hardware ? accessOf(place.world, hardware) : "";
       const old = olds && (JSON.parse(olds.sighting) as HostSighting);
       const seen: HostSighting = { hasBmc: false, hasConsumer: false, ...(hardware && recorded(hardware)) };
-      if (old?.credentialsAccepted === false && access === olds?.access) {
+      if (!isRefresh && old?.credentialsAccepted === false && access === olds?.access) {
         // Trying the same password again could lock the account.
         Object.assign(seen, { credentialsAccepted: false, registrationError: old.registrationError });
       } else if (hardware && seen.hasBmc) {
         const { poweredOn, error, refusedPassword } = await probe(place, hardware);
         const credentialsAccepted = error === undefined ? true : refusedPassword ? false : undefined;
-        Object.assign(seen, { poweredOn, credentialsAccepted, registrationError: error && session.redact(error) });
-        if (mayAct && !error && poweredOn !== host.online)
+        Object.assign(seen, {
+          poweredOn,
+          credentialsAccepted,
+          registrationError:
+            error &&
+            session.redact(
+              refusedPassword ? `${error}. It is tried again when it changes, or at \`pulumi refresh\`` : error,
+            ),
+        });
+        if (!isRefresh && after !== "refused" && !error && poweredOn !== host.online)
           Object.assign(seen, await correct(place, hardware, host.online));
       }
       const time = canonical({ ...old, time: undefined }) === canonical(seen) ? old?.time : timestamp();
@@ -78,8 +86,7 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
     });
   }
 
-  const apply = (inputs: PowerInputs, olds?: PowerOutputs): Promise<PowerOutputs> =>
-    look(inputs, olds, inputs.after !== "refused");
+  const apply = (inputs: PowerInputs, olds?: PowerOutputs): Promise<PowerOutputs> => look(inputs, olds, false);
 
   return {
     check: async (_olds, news) => ({ inputs: session.admit("Power", news) }),
@@ -103,6 +110,6 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
     },
     create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
     update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
-    read: async (id, olds) => ({ id, props: await look(olds, olds, false) }),
+    read: async (id, olds) => ({ id, props: await look(olds, olds, true) }),
   };
 }

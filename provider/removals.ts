@@ -18,7 +18,7 @@ export async function announceRemovals(session: Session, type: ResourceType, own
     }
   }
   for (const [other, names] of released) {
-    const fate = `will be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed)`;
+    const fate = `${session.hasUnknownRollout ? "may" : "will"} be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed)`;
     await session.say(type, owner, "warning", `${names.join(", ")}: ${fate}`);
   }
 }

@@ -39,7 +39,7 @@ async function claim(place: Workplace, rollout: Rollout, planner: Planner): Prom
     if (!written.every(Boolean)) continue;
     for (const { name, decision } of plan.members) {
       if (decision.action !== "refuse" && plan.problems.length === 0)
-        place.session.inheritances.delete(`${rollout.settings.namespace}/${name}`);
+        place.site.inheritances.delete(`${rollout.settings.namespace}/${name}`);
     }
     return plan;
   }

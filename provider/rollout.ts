@@ -72,7 +72,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
       protect,
       siblings,
       isDeclared: session.isDeclared,
-      leftBy: (name) => session.leaving.get(`${settings.namespace}/${name}`),
+      leftBy: (name) => session.site(inputs.connection).leaving.get(`${settings.namespace}/${name}`),
       upgradeIsDue: preview && declared.some((other) => kindOf(other) === "TinkerbellUpgrade"),
     };
   }
@@ -80,7 +80,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
   function plan(inputs: RolloutInputs, ours: Rollout, world: World): RolloutPlan {
     const result = planRollout(ours, world, Date.now());
     session.planned.add(ours.owner);
-    for (const hardware of result.leaving) session.leaving.set(keyOf(hardware), ours.owner);
+    for (const hardware of result.leaving) session.site(inputs.connection).leaving.set(keyOf(hardware), ours.owner);
     const node = nodeOf(inputs);
     if (node) result.problems.push(...clusterProblems(node.role, ours, result, world, node.mark.ca));
     if (node?.pki) session.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });
@@ -89,7 +89,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
         ([other]) => sameStack(other, ours.owner) && !ours.isDeclared(other),
       );
       if (isHeir && !entryOf(recordOf(hardware), ours.owner))
-        session.inheritances.add(`${ours.settings.namespace}/${name}`);
+        session.site(inputs.connection).inheritances.add(`${ours.settings.namespace}/${name}`);
     }
     return result;
   }
@@ -99,6 +99,8 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     const { owner } = inputs;
     const { preview } = session.contextOf("Rollout", owner);
     if (isUnknown(inputs.selection, inputs.settings, inputs.node)) {
+      session.planned.add(owner);
+      session.hasUnknownRollout = true;
       await session.say(
         "Rollout",
         owner,
@@ -162,7 +164,9 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
       if (!olds.owner && session.contextOf("Rollout", inputs.owner).preview) await review(inputs);
       return { inputs };
     },
-    diff: async (_id, olds, news) => ({ changes: await review(news, olds) }),
+    diff: async (_id, olds, news) => ({
+      changes: !session.isRefreshing("Rollout", news.owner) && (await review(news, olds)),
+    }),
     create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
     update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
   };

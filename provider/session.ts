@@ -26,6 +26,10 @@ export class Site {
   readonly foresight = new Foresight();
   /** Made with the first BMC Job. */
   jobTurns?: pLimit.Limit;
+  /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
+  readonly inheritances = new Set<string>();
+  /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
+  readonly leaving = new Map<string, Owner>();
   private readonly locks = new Map<string, pLimit.Limit>();
   private readonly connected?: Cluster;
   /** Why a preview cannot see the cluster. */
@@ -94,14 +98,12 @@ export class Session {
   readonly refusals: string[] = [];
   /** The objects that each Objects resource declares, as `Kind/namespace/name`, once it has been checked. */
   readonly declaredObjects = new Map<Owner, Set<string>>();
-  /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
-  readonly inheritances = new Set<string>();
   /** The Clusters that the program declares, by the fingerprint of their PKI. */
   readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
   /** The rollouts that have looked at their machines. */
   readonly planned = new Set<Owner>();
-  /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
-  readonly leaving = new Map<string, Owner>();
+  /** A preview has met a rollout whose arguments it cannot know. */
+  hasUnknownRollout = false;
   hasAnnouncedRemovals = false;
   private readonly declared = new Set<Owner>();
   private readonly contexts = new Map<string, Context>();
@@ -124,6 +126,11 @@ export class Session {
   /** `destroy` and `refresh` run no program, and have none. */
   contextOf(type: ResourceType, owner: Owner): Context {
     return this.contexts.get(`${type}/${owner}`) ?? NO_CONTEXT;
+  }
+
+  /** A refresh calls `diff` too, with the old inputs and no `check`. Those must not pass for the program's. */
+  isRefreshing(type: ResourceType, owner: Owner): boolean {
+    return !this.contexts.has(`${type}/${owner}`);
   }
 
   get hasProgram(): boolean {

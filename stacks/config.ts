@@ -7,22 +7,18 @@ const NAMESPACE = "tinkerbell";
 const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
 
 /** Arguments that may hold a `secure:` value. Passwords and user data of machines are secret in any case. */
-const MAY_BE_SECRET = [
-  "data",
-  "actions",
-  "cloudImage",
-  "image",
-  "preparingActions",
-  "hardwareMap",
-  "hooks",
-  "snippets",
-  "credentials",
-  "isoURL",
-];
+const MAY_BE_SECRET =
+  /^(data|actions|cloudImage|image|registry|hardwareMap|hooks|snippets|credentials|preparingActions|isoURL|\w+Url)$/;
+/** Arguments whose keys are the user's names, and not arguments. */
+const BY_NAME =
+  /^(hardware|inventories|templates|workflows|pools|hosts|classifications|machines|overrides|workerPools|selector|labels|annotations|disks)$/;
 
-function markSecrets(value: unknown): unknown {
+function markSecrets(value: unknown, key: string): unknown {
   if (!isObject(value)) return value;
-  return mapValues(value, (inner, key) => (MAY_BE_SECRET.includes(key) ? pulumi.secret(inner) : markSecrets(inner)));
+  if (BY_NAME.test(key)) return mapValues(value, (entry) => markSecrets(entry, ""));
+  return mapValues(value, (inner, name) =>
+    MAY_BE_SECRET.test(name) ? pulumi.secret(inner) : markSecrets(inner, name),
+  );
 }
 
 export function complain(field: string, message: string): void {
@@ -38,7 +34,7 @@ export function section(key: string): JsonObject | undefined {
     complain(key, "must be a map");
     return undefined;
   }
-  return isConfigSecret(`${NAMESPACE}:${key}`) ? (markSecrets(value) as JsonObject) : value;
+  return isConfigSecret(`${NAMESPACE}:${key}`) ? (markSecrets(value, key) as JsonObject) : value;
 }
 
 /** A mistyped key would remove what it declares, and so release its machines. */

@@ -13,6 +13,8 @@ import { translateSnippet } from "./snippets";
 
 export const CONTROL_PLANE = "control-plane";
 export const ARBITER = "arbiter";
+/** Worker pools take all that match. */
+export const DEFAULT_REPLICAS: Record<string, number | undefined> = { [CONTROL_PLANE]: 3, [ARBITER]: 1 };
 
 export interface PoolLayout extends RolloutSpec {
   node: NodeRole;
@@ -59,13 +61,13 @@ interface Named {
 }
 
 function poolsOf({ controlPlane, arbiter, workerPools }: ClusterOptions): Named[] {
-  const named = (name: string, field: string, role: Named["role"], pool: PoolArgs, byDefault?: number): Named => {
+  const named = (name: string, field: string, role: Named["role"], pool: PoolArgs): Named => {
     const listed = (pool.members ?? pool.ipAddresses)?.filter((member) => !pool.exclude.includes(member));
-    return { name, field, role, pool, count: listed?.length ?? pool.replicas ?? byDefault };
+    return { name, field, role, pool, count: listed?.length ?? pool.replicas ?? DEFAULT_REPLICAS[name] };
   };
   return [
-    named(CONTROL_PLANE, "controlPlane", "master", controlPlane, 3),
-    ...(arbiter ? [named(ARBITER, "arbiter", "arbiter", arbiter, 1)] : []),
+    named(CONTROL_PLANE, "controlPlane", "master", controlPlane),
+    ...(arbiter ? [named(ARBITER, "arbiter", "arbiter", arbiter)] : []),
     ...Object.entries(workerPools).map(([name, pool]) =>
       named(name, `workerPools.${name}`, pool.role === "edge" ? "edge" : "worker", pool),
     ),

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { parse, stringify } from "yaml";
 import { refusesPassword, renderReason } from "../../model/diagnosis";
+import { viewWorkflow } from "../../model/generations";
 import { compileTemplate } from "../../model/template";
 import { outlineTemplate } from "../../model/template-outline";
 
@@ -104,6 +105,18 @@ describe("templates", () => {
 });
 
 describe("diagnosis", () => {
+  it("takes a Workflow that failed only after its last action for an install", () => {
+    const view = (...states: string[]) =>
+      viewWorkflow({
+        metadata: { name: "w", namespace: "n" },
+        status: { state: "FAILED", tasks: [{ actions: states.map((state) => ({ state })) }] },
+      });
+    assert.deepEqual(
+      [view("SUCCESS").state, view("SUCCESS", "PENDING").state, view().state],
+      ["STATE_SUCCESS", "STATE_FAILED", "STATE_FAILED"],
+    );
+  });
+
   it("never passes on what a render error quotes", () => {
     const messages = [
       "parsing yaml data, content: template: x:1: hunter2\nkey: hunter2: yaml: line 3: cannot unmarshal !!str `hunter2` into int",

@@ -369,8 +369,10 @@ describe("Cluster", function () {
     assert.deepEqual(Object.keys(ignitionOn(founder).kubeadm), ["JoinConfiguration"]);
 
     cluster.workerPools = {};
-    await config().up();
+    await config().up("--refresh");
     assert.deepEqual([attempt([...admin, "get", "node", worker]).status, lab.sandbox.power(worker)], [1, "off"]);
+    await project.passes("destroy", "--yes", "--skip-preview", "--refresh");
+    assert.equal(lab.sandbox.power(founder), "off");
   });
 
   it("removes a member from a real etcd only while the rest have a quorum", async () => {

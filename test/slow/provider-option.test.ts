@@ -5,7 +5,7 @@ import { NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
 import { Stack } from "../support/stack";
 
 describe("finding the cluster", () => {
-  const lab = useSandbox({ machines: 3, kubernetesPlugin: true, asAdministrator: true });
+  const lab = useSandbox({ machines: 5, kubernetesPlugin: true, asAdministrator: true });
 
   it("uses an explicit k8s.Provider, keeps its kubeconfig secret, and gives one for a Cluster", async () => {
     const kubeconfig = readFileSync(lab.sandbox.kubeconfig, "utf8");
@@ -27,6 +27,20 @@ describe("finding the cluster", () => {
     assert.ok(!project.stateText().includes(/token: (\S+)/.exec(kubeconfig)![1]!));
     await project.destroy();
     assert.equal(await lab.exists(`${TINK}/hardware/node-1`), false);
+  });
+
+  it("keeps a pool off a machine that a Workflow names, while that Workflow waits for another value", async () => {
+    const project = new Project(lab.sandbox).program(`
+      const inventory = new tink.Inventory("i", { machines: { "node-4": machines["node-4"], "node-5": machines["node-5"] } });
+      const template = new tink.Template("late", ${JSON.stringify(steps("a"))});
+      const pool = new tink.MachinePool("p", { inventory, template, replicas: 1 });
+      const hardwareMap = { peers: pool.succeeded.apply(String) };
+      exports.adopted = new tink.Workflow("w", { hardware: "node-4", template, hardwareMap, adopt: ["node-4"] }).adopted;`);
+    await project.passes("up", "--yes");
+    assert.deepEqual(
+      [(await project.outputs()).adopted, lab.events("node-4"), lab.actions("node-5")],
+      [true, [], ["a"]],
+    );
   });
 
   it("finds a MAC that another namespace has, given the rights", async () => {
