@@ -109,10 +109,6 @@ export class Dialect {
     return this.field("Workflow", "status.conditions") !== undefined;
   }
 
-  get hasAgentID(): boolean {
-    return this.field("Hardware", "spec.agentID") !== undefined;
-  }
-
   /** Smee hands `agentID` to the agent from v0.23.0, the release that also changed this format. */
   get bootsWithAgentID(): boolean {
     return this.field("Workflow", "spec.bootOptions.isoURL")?.format === "uri";

@@ -68,7 +68,8 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
     interfaces,
     disks: machine.disks?.map((device) => ({ device })),
     bmcRef: bmcName && { apiGroup: "bmc.tinkerbell.org", kind: "Machine", name: bmcName },
-    agentID: machine.agentID,
+    // Discovery matches on agentID alone, and would give Hardware without one a twin.
+    agentID: machine.agentID ?? byDefault(netbootMacsOf(machine)[0]),
     userData: machine.userData,
     // The metadata service reads these, and not the DHCP ones.
     metadata: {

@@ -76,9 +76,7 @@ function declareHardware(
   const desired = hardwareManifest(name, machine, !adopted);
   const spec = world.dialect?.prune("Hardware", desired.spec) ?? desired.spec;
   const { owner, instance } = declaration;
-  // Discovery matches on agentID alone, and would give Hardware without one a twin.
-  const agentID = world.dialect?.hasAgentID ? annotationOf(desired, "netboot")?.split(",")[0] || undefined : undefined;
-  const base: HardwareObject = live ?? { metadata: { name, namespace: machine.namespace }, spec: { agentID } };
+  const base: HardwareObject = live ?? { metadata: { name, namespace: machine.namespace } };
   // A run under way has the last word on allowPXE.
   const allowPXE = recordOf(base).run ? ownershipOf(live)?.allowPXE : machine.allowPXE || undefined;
   let hardware = declareOn(base, { ...desired, spec } as KubeObject, {
