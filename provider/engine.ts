@@ -32,13 +32,15 @@ export function logToEngine(address: string): Log {
     const { EngineClient } = fromSdk("@pulumi/pulumi/proto/engine_grpc_pb");
     const messages = fromSdk("@pulumi/pulumi/proto/engine_pb");
     const engine = new EngineClient(address, fromSdk("@grpc/grpc-js").credentials.createInsecure());
+    // One at a time, or a later line could be overwritten by an earlier one.
+    let last = Promise.resolve();
     return (urn, level, message) => {
       const request: LogRequest = new messages.LogRequest();
       request.setSeverity(SEVERITIES[level]);
       request.setMessage(message);
       request.setUrn(urn ?? "");
       request.setEphemeral(level === "progress");
-      return new Promise((resolve) => engine.log(request, () => resolve()));
+      return (last = last.then(() => new Promise((resolve) => engine.log(request, () => resolve()))));
     };
   } catch {
     return logToConsole;

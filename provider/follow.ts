@@ -121,7 +121,7 @@ function noteProgress(hold: Hold, view: WorkflowView): void {
     const position = view.actions.findLastIndex(({ state }) => state !== "STATE_PENDING") + 1;
     hold.progress("install", `${view.currentAction ?? "starting"} (${position}/${view.actions.length})`);
   } else if (hold.run.boot.mode)
-    hold.progress("boot", view.stage === "pending" ? "waiting for it to call in" : "the controller boots it");
+    hold.progress("boot", view.stage === "preparing" ? "the controller boots it" : "waiting for it to call in");
   else hold.progress("manual", `boot it from the network now (${workerIdOf(hold.place.world, hold.hardware)})`);
 }
 
