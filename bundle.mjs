@@ -1,8 +1,9 @@
-// Every `pulumi` command waits for the provider to load. As one file it loads half a second sooner, mostly because the
-// Kubernetes client's 2,500 generated API files, which its kubeconfig support imports and we never call, are left out.
+// Every `pulumi` command waits for the program and then for the provider to load, and each loads sooner as one file.
 import { build } from "esbuild";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+// The Kubernetes client's kubeconfig support imports 2,500 generated API files, which we never call.
 const generatedCodeIsPure = {
   name: "generated-code-is-pure",
   setup: ({ onResolve }) =>
@@ -12,14 +13,25 @@ const generatedCodeIsPure = {
     }),
 };
 
-await build({
-  entryPoints: ["provider/index.ts"],
-  outfile: "dist/provider/bundle.js",
+const { metafile } = await build({
+  entryPoints: { program: "stacks/bundle.ts", provider: "provider/index.ts" },
+  outdir: "dist/bundles",
   bundle: true,
   platform: "node",
   target: "node20",
-  // Only a Cluster needs it.
-  external: ["@peculiar/x509"],
-  legalComments: "eof",
+  // Only a Cluster needs x509.
+  external: ["@pulumi/*", "@peculiar/x509"],
   plugins: [generatedCodeIsPure],
+  metafile: true,
 });
+
+const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
+const libraries = new Set(inputs.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
+const notices = [...libraries].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join(
+    "\n\n",
+  );
+});
+writeFileSync("dist/bundles/THIRD-PARTY.txt", notices.join(`\n${"-".repeat(80)}\n`));

@@ -33,13 +33,15 @@ export interface PartitionArgs extends DiskArgs {
 }
 
 export interface Image2DiskArgs extends DiskArgs {
-  /** A raw image. No checksum is checked: `templates.cloudImage` does that. */
+  /** A raw image. */
   url: Text;
+  /** A digest of that file, or the URL of a checksum file. @default none: even a cut-off download succeeds */
+  checksum?: Input<string>;
   /** @default by the URL's suffix */
   compressed?: Input<boolean>;
 }
 
-export interface Oci2DiskArgs extends Image2DiskArgs {
+export interface Oci2DiskArgs extends Omit<Image2DiskArgs, "checksum"> {
   /** @default no login */
   username?: Text;
   password?: Text;
@@ -48,7 +50,7 @@ export interface Oci2DiskArgs extends Image2DiskArgs {
 export interface WriteFileArgs extends PartitionArgs {
   path: Input<string>;
   contents: Text;
-  /** Octal. @default "0644" */
+  /** Octal. A file that exists keeps its own. @default "0644" */
   mode?: Input<string>;
   /** Octal, for folders that it creates. @default "0755" */
   dirMode?: Input<string>;
@@ -72,7 +74,7 @@ export interface RebootArgs extends ActionArgs {
 }
 
 export interface KexecArgs extends PartitionArgs, RebootArgs {
-  /** @default from the partition's GRUB configuration */
+  /** With `initrdPath`, and usually `cmdLine`. @default from the partition's GRUB configuration */
   kernelPath?: Input<string>;
   initrdPath?: Input<string>;
   cmdLine?: Text;

@@ -6,6 +6,7 @@ import { PowerOutputs } from "../provider/stub";
 import { Scope } from "./dynamic";
 import { Hardware } from "./hardware";
 import { HardwareArgs } from "./hardware-args";
+import { fieldsOf } from "./inputs";
 import { declareRollout, namespaceFor } from "./rollout";
 import { RunArgs } from "./run-args";
 import { SingleRun, soleReport } from "./run-outputs";
@@ -105,7 +106,7 @@ export class BareMetalHost extends SingleRun {
     });
     this.publish(results);
     const status = pulumi.all([results, sighting]).apply(([get, seen]) => hostStatusOf(soleReport(get()), seen));
-    Object.assign(this, Object.fromEntries(STATUS_KEYS.map((key) => [key, status.apply((fields) => fields[key])])));
+    Object.assign(this, fieldsOf(status, STATUS_KEYS));
     // A secret image is not in the record.
     const isCurrent = pulumi.all([results, compiled]).apply(([ran, get]) => {
       const { entry } = soleReport(ran());

@@ -4,7 +4,7 @@ import { kindOf, Owner, ownerOf } from "../model/owner";
 import { collect, InputError, Problem, redact } from "../model/problems";
 import { Context, ResourceType, stubFor } from "../provider/stub";
 import { connectionOf, providerOf } from "./connection";
-import { Boxed, Resolved, resolveInputs } from "./inputs";
+import { Boxed, Resolved, resolveInputs, whenSettled } from "./inputs";
 import { ComponentKind, Registration, registry } from "./registry";
 
 export type Dynamic<Outputs> = pulumi.CustomResource & { readonly [K in keyof Outputs]: pulumi.Output<Outputs[K]> };
@@ -14,7 +14,7 @@ interface DynamicOptions<Outputs> {
   outputs?: { [K in keyof Outputs]: "plain" | "secret" };
   dependsOn?: pulumi.Input<pulumi.Resource[]>;
   /** Adds to the context, as late as it can be. */
-  context?: () => Partial<Context>;
+  context?: () => Promise<Partial<Context>>;
 }
 
 class DynamicResource extends pulumi.CustomResource {}
@@ -50,9 +50,6 @@ export class Scope {
     this.owner = ownerOf(pulumi.getProject(), pulumi.getStack(), kind, name);
     this.connection = connectionOf(component);
     this.registry.startProvider();
-    if (this.registry.components.some(({ owner }) => owner === this.owner)) {
-      this.refuse([{ message: "is declared twice. Machines record it by name, so give one another name" }]);
-    }
     this.registration = {
       kind,
       name,
@@ -62,7 +59,9 @@ export class Scope {
       reference: name,
       waits: Boolean(options.dependsOn ?? options.parent),
     };
-    this.registry.components.push(this.registration);
+    if (!this.registry.add(this.registration)) {
+      this.refuse([{ message: "is declared twice. Machines record it by name, so give one another name" }]);
+    }
   }
 
   refuse(problems: Problem[]): void {
@@ -128,9 +127,9 @@ export class Scope {
         preview: pulumi.runtime.isDryRun(),
         // The SDK keeps what a resource inherits here, and nowhere public.
         protect: Boolean((resource as unknown as { __protect?: boolean }).__protect),
-        declared: type === "Objects" || type === "Rollout" ? this.registry.components.map(({ owner }) => owner) : [],
+        declared: type === "Objects" || type === "Rollout" ? this.registry.declared() : undefined,
         secrets: this.secrets,
-        ...options.context?.(),
+        ...(await options.context?.()),
       };
       return JSON.stringify(context);
     });
@@ -153,9 +152,4 @@ export class Scope {
     );
     return resource as Dynamic<Outputs>;
   }
-}
-
-/** Resolves when `output` does, also in a preview that cannot know its value. */
-export async function whenSettled(output: pulumi.Output<unknown>): Promise<void> {
-  await (output as unknown as { isKnown: Promise<boolean> }).isKnown;
 }

@@ -4,6 +4,7 @@ import { characteristicsSchema } from "../model/classification-rules";
 import { LabelsOutputs } from "../provider/stub";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
+import { fieldsOf } from "./inputs";
 import { Inventory } from "./inventory";
 
 /** Give one of `hardwareCharacteristics` and `file`. */
@@ -80,10 +81,7 @@ export class HardwareClassification extends pulumi.ComponentResource {
     );
     scope.registration.reference = profile.apply((get) => get().label.key);
     const result = labels.result.apply((text) => JSON.parse(text) as ClassificationResult);
-    Object.assign(
-      this,
-      Object.fromEntries(CLASSIFICATION_KEYS.map((key) => [key, result.apply((fields) => fields[key])])),
-    );
+    Object.assign(this, fieldsOf(result, CLASSIFICATION_KEYS));
     this.registerOutputs();
   }
 }

@@ -60,6 +60,16 @@ export function resolveInputs(args: object, standIn: (resource: pulumi.Resource)
   });
 }
 
+/** One Output for each of these fields. */
+export function fieldsOf<T extends object>(whole: pulumi.Output<T>, keys: readonly (keyof T)[]): object {
+  return Object.fromEntries(keys.map((key) => [key, whole.apply((fields) => fields[key])]));
+}
+
 export function secretIf<T>(isSecret: boolean, value: T): pulumi.Output<T> {
   return (isSecret ? pulumi.secret(value) : pulumi.output(value)) as pulumi.Output<T>;
+}
+
+/** Resolves when `output` does, also in a preview that cannot know its value. */
+export async function whenSettled(output: pulumi.Output<unknown>): Promise<void> {
+  await (output as unknown as { isKnown: Promise<boolean> }).isKnown;
 }

@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
+import { Chooser } from "../model/members";
 import { describeOwner } from "../model/owner";
 import { RolloutSpec } from "../model/rollout-spec";
 import { Scope } from "./dynamic";
@@ -23,6 +25,7 @@ export function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec):
     Template: byName("Template", [settings.template, settings.onRelease.template, ...overrides]),
     Hardware: selection.inventory ? [] : byName("Hardware", selection.members),
   };
+  if (wantedOf.Template?.length === 0 && wantedOf.Hardware?.length === 0) return [];
   return components.flatMap((other, index) => {
     const { objects, waits, provider, owner } = other;
     const [wanted, names] = [objects && wantedOf[objects.kind], namesOf(other)];
@@ -39,10 +42,18 @@ export function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec):
 
 const predecessorsByRollout = new WeakMap<Registration, Registration[]>();
 
+/** Whether `target` is among these rollouts, or among those that they wait for. */
+function reaches(rollouts: Registration[], target: Registration): boolean {
+  const reachable = new Set(rollouts);
+  for (const other of reachable) for (const next of predecessorsByRollout.get(other) ?? []) reachable.add(next);
+  return reachable.has(target);
+}
+
 /** The rollouts that must succeed first: those in the user's `after`, and in `follows`. */
 export function predecessorsOf(scope: Scope, after: unknown, follows: Registration[] = []): Registration[] {
   const { components } = scope.registry;
   const named: unknown[] = Array.isArray(after) ? after : [];
+  if (named.length + follows.length === 0) return [];
   const isNamed = (other: Registration | undefined): boolean =>
     other !== undefined && (named.includes(other.resource) || named.includes(other.name));
   const predecessors = components.filter(
@@ -51,22 +62,35 @@ export function predecessorsOf(scope: Scope, after: unknown, follows: Registrati
       other !== scope.registration &&
       (isNamed(other) || isNamed(other.partOf) || follows.includes(other)),
   );
-  for (const name of named.filter(
-    (each) =>
-      typeof each === "string" && !predecessors.some((other) => each === other.name || each === other.partOf?.name),
-  )) {
-    // It may be a resource that was removed, whose machines this one is to reinstall.
-    void pulumi.log.warn(
-      `after: the program declares no ${JSON.stringify(name)}, so nothing is waited for`,
-      scope.component,
-    );
-  }
-  const reachable = new Set(predecessors);
-  for (const other of reachable) for (const next of predecessorsByRollout.get(other) ?? []) reachable.add(next);
-  if (reachable.has(scope.registration)) {
+  if (reaches(predecessors, scope.registration)) {
     scope.refuse([{ field: "after", message: "goes round in a circle" }]);
     return [];
   }
   predecessorsByRollout.set(scope.registration, predecessors);
   return predecessors;
+}
+
+const ADOPT_WAIT_MS = 60_000;
+
+/** The other rollouts' selections. A pool that did not wait for their `adopt` lists could install what they name. */
+export async function siblingsOf(scope: Scope): Promise<Chooser[]> {
+  const { registry, registration } = scope;
+  const others = registry.components.filter(
+    (other) => other !== registration && other.provider === registration.provider,
+  );
+  const pending = (): Registration[] =>
+    others.filter((other) => other.rollout?.adopts && !other.rollout.selection && !reaches([other], registration));
+  if (pending().length > 0) {
+    const waiting = new AbortController();
+    const heard = Promise.all(pending().map(({ rollout }) => rollout?.adopts));
+    const late = await Promise.race([heard.then(() => false), sleep(ADOPT_WAIT_MS, true, waiting)]).finally(() =>
+      waiting.abort(),
+    );
+    for (const { owner } of late ? pending() : []) {
+      const message = `cannot choose before it knows what ${describeOwner(owner)} adopts. If that waits for this pool, name this in its \`after\`; otherwise give this a \`dependsOn\` on what it waits for`;
+      scope.refuse([{ message }]);
+    }
+    await registry.settled();
+  }
+  return others.flatMap(({ owner, rollout }) => (rollout?.selection ? { owner, selection: rollout.selection } : []));
 }

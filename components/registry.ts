@@ -3,6 +3,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { Owner } from "../model/owner";
 import { describeProblem, listLines, Problem } from "../model/problems";
 import { Selection } from "../model/rollout-spec";
+import { packOwners } from "../provider/stub";
+import { whenSettled } from "./inputs";
 
 export type ComponentKind =
   | "Hardware"
@@ -39,6 +41,8 @@ export interface Registration {
   rollout?: {
     /** Once its arguments are known. */
     selection?: Selection;
+    /** Resolves with `selection`. Only if it has an `adopt`, which pools must know before they choose. */
+    adopts?: Promise<void>;
     /** Nothing that it waits for is outstanding, so it will end whatever any verdict says. */
     begun: boolean;
     resource: pulumi.Resource;
@@ -64,6 +68,12 @@ export class Registry {
   readonly problems: Problem[] = [];
   /** Set by a program in which no rollout depends on a verdict: a failure then waits for all of them. */
   holdsVerdictsForAll = false;
+  private readonly owners = new Set<Owner>();
+  private readonly byResource = new Map<unknown, Registration>();
+  private readonly awaited = new Set<Registration["rollout"]>();
+  /** Shared, or each rollout would wait for each other. */
+  private ending?: Promise<void>;
+  private packed?: string;
   private refusal?: Error;
   private hasStartedProvider = false;
 
@@ -84,8 +94,38 @@ export class Registry {
     pulumi.runtime.invoke("pulumi-nodejs:index:start", {}).catch(() => undefined);
   }
 
+  /** Lets every rollout that has begun come to its end, since Pulumi starts nothing new after a failure. */
+  untilRolloutsEnd(): Promise<void> {
+    const wait = async (): Promise<void> => {
+      for (;;) {
+        await this.settled();
+        const due = this.components.flatMap(({ rollout }) =>
+          rollout && !this.awaited.has(rollout) && (this.holdsVerdictsForAll || rollout.begun) ? rollout : [],
+        );
+        if (due.length === 0) return void (this.ending = undefined);
+        for (const rollout of due) this.awaited.add(rollout);
+        await Promise.all(due.map(({ failure }) => whenSettled(failure)));
+      }
+    };
+    return (this.ending ??= wait());
+  }
+
+  /** Says whether it is the first of its name. */
+  add(component: Registration): boolean {
+    const isFirst = !this.owners.has(component.owner);
+    this.components.push(component);
+    this.owners.add(component.owner);
+    this.byResource.set(component.resource, component);
+    this.packed = undefined;
+    return isFirst;
+  }
+
+  declared(): string {
+    return (this.packed ??= packOwners([...this.owners]));
+  }
+
   of(resource: unknown): Registration | undefined {
-    return this.components.find((component) => component.resource === resource);
+    return this.byResource.get(resource);
   }
 }
 

@@ -5,9 +5,9 @@ import { Report } from "../model/report";
 import { earlySelectionSchema, RolloutSpec } from "../model/rollout-spec";
 import { RolloutOutputs } from "../provider/stub";
 import { defaultNamespace } from "./connection";
-import { Scope, whenSettled } from "./dynamic";
-import { Boxed, Resolved, resolveInputs, secretIf } from "./inputs";
-import { predecessorsOf, suppliersOf } from "./ordering";
+import { Scope } from "./dynamic";
+import { Boxed, Resolved, resolveInputs, secretIf, whenSettled } from "./inputs";
+import { predecessorsOf, siblingsOf, suppliersOf } from "./ordering";
 import { Registration } from "./registry";
 
 export interface Results {
@@ -54,20 +54,6 @@ function failureOf({ reports, refusal }: Results, paused: boolean): string {
   return lines.length > 0 ? listLines(lines) : "";
 }
 
-/** Lets every rollout that has begun come to its end, since Pulumi starts nothing new after a failure. */
-async function untilOthersEnd({ registry }: Scope): Promise<void> {
-  const awaited = new Set<Registration>();
-  for (;;) {
-    await registry.settled();
-    const due = registry.components.filter(
-      (other) => !awaited.has(other) && other.rollout && (registry.holdsVerdictsForAll || other.rollout.begun),
-    );
-    if (due.length === 0) return;
-    for (const other of due) awaited.add(other);
-    await Promise.all(due.map(({ rollout }) => rollout && whenSettled(rollout.failure)));
-  }
-}
-
 /** The Lease, Rollout and Verdict under a component. No result waits for the Verdict. */
 export function declareRollout(
   scope: Scope,
@@ -106,10 +92,6 @@ export function declareRollout(
       earlier.map((other) => other.rollout?.failure.apply((failure) => (failure ? other.name : ""))),
     ),
   );
-  const siblings = (): Registration[] =>
-    known?.selection.claims
-      ? registry.components.filter(({ provider }) => provider === scope.registration.provider)
-      : [];
 
   const lease = scope.dynamic("Lease", { connection, settings }, { dependsOn });
   const resource = scope.dynamic<RolloutOutputs>(
@@ -126,11 +108,10 @@ export function declareRollout(
     {
       dependsOn,
       outputs: { reports: "plain", refusal: "plain", key: "secret" },
-      context: () => ({
-        siblings: siblings().flatMap(({ owner, rollout }) =>
-          rollout?.selection && owner !== scope.owner ? { owner, selection: rollout.selection } : [],
-        ),
-      }),
+      context: async () => {
+        await predecessors;
+        return { siblings: known?.selection.claims ? await siblingsOf(scope) : [] };
+      },
     },
   );
   const results = pulumi.all([resource.reports, resource.refusal]).apply(([texts, refusal]) => {
@@ -148,18 +129,19 @@ export function declareRollout(
   const choosing = Object.fromEntries(
     Object.entries(options.choosing).filter(([key]) => key in earlySelectionSchema.shape),
   );
-  resolveInputs(choosing, (other) => registry.of(other)?.reference ?? null).apply(
-    (get) => (state.selection ??= earlySelectionSchema.safeParse(get().value).data),
+  const chosen = resolveInputs(choosing, (other) => registry.of(other)?.reference ?? null).apply(
+    (get) => void (state.selection ??= earlySelectionSchema.safeParse(get().value).data),
   );
+  if (choosing.adopt !== undefined) state.adopts = whenSettled(chosen);
   lease.urn.apply(() => (state.begun = true));
 
   const verdict = pulumi.all([failure, results]).apply(async ([text, get]) => {
     // A refusal is a mistake in the program, and not a result to report.
     if (!text || (known?.onFailure === "report" && !get().refusal)) return "";
-    await untilOthersEnd(scope);
+    await registry.untilRolloutsEnd();
     return text;
   });
-  const wait = whenSettled(failure).then(() => (pulumi.runtime.isDryRun() ? untilOthersEnd(scope) : undefined));
+  const wait = whenSettled(failure).then(() => (pulumi.runtime.isDryRun() ? registry.untilRolloutsEnd() : undefined));
   scope.dynamic("Verdict", { failure: verdict }, { dependsOn: wait.then(() => [resource]) });
   return results;
 }

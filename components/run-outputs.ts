@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ActionResult, Condition, State } from "../model/outcome";
 import { Report, resultOf, RunResult } from "../model/report";
-import { Boxed } from "./inputs";
+import { Boxed, fieldsOf } from "./inputs";
 import { Results } from "./rollout";
 
 export const RESULT_KEYS = [
@@ -40,6 +40,6 @@ export abstract class SingleRun extends pulumi.ComponentResource {
 
   protected publish(results: Boxed<Results>): void {
     const result = results.apply((get) => resultOf(soleReport(get())));
-    Object.assign(this, Object.fromEntries(RESULT_KEYS.map((key) => [key, result.apply((fields) => fields[key])])));
+    Object.assign(this, fieldsOf(result, RESULT_KEYS));
   }
 }

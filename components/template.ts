@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { isObject } from "../model/json";
+import { isObject, JsonObject } from "../model/json";
 import { describeProblem } from "../model/problems";
 import { compileTemplate } from "../model/template";
 import { Action } from "./actions";
@@ -28,6 +28,11 @@ export interface TemplateArgs {
   timeout?: pulumi.Input<string>;
 }
 
+function hasRegistryPassword({ actions, cloudImage }: JsonObject): boolean {
+  const { before, after } = Object(cloudImage);
+  return [actions, before, after].flat().some((action) => typeof action?.oci2disk?.password === "string");
+}
+
 /** What a machine is to run. Editing it runs nothing by itself. */
 export class Template extends pulumi.ComponentResource {
   readonly name: pulumi.Output<string>;
@@ -43,7 +48,9 @@ export class Template extends pulumi.ComponentResource {
       const hasUserData =
         isObject(value.cloudImage) && Boolean(value.cloudImage.userData ?? value.cloudImage.networkData);
       const [shown, hidden] =
-        secretPaths.length > 0 || hasUserData ? [{ secret: true }, { data, source }] : [{ data, source }, undefined];
+        secretPaths.length > 0 || hasUserData || hasRegistryPassword(value)
+          ? [{ secret: true }, { data, source }]
+          : [{ data, source }, undefined];
       return { items: { [objectName]: { namespace, ...shown } }, secrets: { [objectName]: hidden }, allSecret: false };
     });
     const objects = declareObjects(scope, "templates", split);

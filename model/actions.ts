@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { WIPE_SCRIPT } from "./disk-shell";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
@@ -6,11 +6,14 @@ import * as values from "./values";
 const UPSTREAM = "quay.io/tinkerbell/actions";
 const SHELL_IMAGE = "docker.io/library/busybox:1.37";
 const DELAY_IMAGE = "ghcr.io/jacobweinstock/waitdaemon:latest";
+const INTERPRETER = "/bin/sh -c";
 
 export const seconds = values.duration.transform((milliseconds) => Math.ceil(milliseconds / 1000));
 export const diskSchema = z.union([z.int().min(0), values.devicePath], { error: "must be an index or a device" });
 export const imageSchema = values.matching(/^[a-z0-9][\w.:/@-]*$/i, "a container image");
-const octal = z.string({ error: 'must be octal text such as "0644"' }).regex(/^[0-7]{3,4}$/, 'must be like "0644"');
+const octal = z
+  .string({ error: 'must be octal text such as "0644"' })
+  .regex(/^0?[0-7]{3}$/, 'must be like "0644": writefile drops the setuid, setgid and sticky bits');
 const absolutePath = literalText.regex(/^\/.*[^/]$/, "must be an absolute path to a file");
 const environment = z.record(
   values.matching(/^[A-Za-z_][\w.-]*$/, "a variable name"),
@@ -32,6 +35,7 @@ const schemas = {
   image2disk: z.strictObject({
     ...onDisk,
     url: z.union([values.httpUrl, expressionSchema]),
+    checksum: z.string().optional(),
     compressed: z.boolean().optional(),
   }),
   oci2disk: z.strictObject({
@@ -54,7 +58,7 @@ const schemas = {
     ...onPartition,
     command: textSchema,
     chroot: z.boolean().default(true),
-    interpreter: literalText.default("/bin/sh -c"),
+    interpreter: literalText.default(INTERPRETER),
   }),
   reboot: z.strictObject({ ...common, delay }),
   kexec: z.strictObject({
@@ -80,6 +84,7 @@ const schemas = {
 type Options = { [K in keyof typeof schemas]: z.output<(typeof schemas)[K]> };
 
 const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
+const SUFFIX_BEFORE_TAG = /\.(gz|xz|bz2|bzip2|zs|zst)[:@][^/]*$/;
 
 /** One typed action: an object whose only key says which kind it is. */
 export const actionSchema = z
@@ -92,13 +97,41 @@ export const actionSchema = z
     if (typeof action.oci2disk?.url === "string" && /\.(bz2|zst)$/.test(action.oci2disk.url)) {
       values.fault(context, ["oci2disk", "url"], "must end in .gz, .xz, .bzip2 or .zs for oci2disk to unpack it");
     }
-    const { url, compressed } = action.image2disk ?? {};
+    const { oci2disk, kexec, cexec } = action;
+    if (
+      typeof oci2disk?.url === "string" &&
+      oci2disk.compressed !== false &&
+      SUFFIX_BEFORE_TAG.test(oci2disk.url) &&
+      !SUFFIX_KNOWN.test(oci2disk.url)
+    ) {
+      const message =
+        "seems compressed, but oci2disk unpacks only by the end of the reference. Use a tag with that suffix, or set compressed to false";
+      values.fault(context, ["oci2disk", "url"], message);
+    }
+    // It acts after it has reported success, so nobody would hear of its failure.
+    if (kexec && !kexec.kernelPath !== !kexec.initrdPath)
+      values.fault(context, "kexec", "needs both of kernelPath and initrdPath, or neither");
+    if (cexec?.chroot === false && !cexec.image && cexec.interpreter === INTERPRETER) {
+      values.fault(
+        context,
+        ["cexec", "chroot"],
+        "can be false only with another `image` or `interpreter`: upstream's image has no shell",
+      );
+    }
+    const { url, compressed, checksum } = action.image2disk ?? {};
+    if (checksum !== undefined && (typeof url !== "string" || compressed !== undefined)) {
+      values.fault(
+        context,
+        ["image2disk", "checksum"],
+        "needs a plain `url`, whose suffix takes the place of `compressed`",
+      );
+    }
     if (typeof url !== "string" || !URL.canParse(url)) return;
     const path = new URL(url).pathname;
     const at = ["image2disk", "url"];
     if (/\.(qcow2|vmdk|vdi)(\.\w+)?$/.test(path)) {
       values.fault(context, at, "is not a raw image, and image2disk would copy it as it is; use templates.cloudImage");
-    } else if ((compressed ?? SUFFIX_KNOWN.test(path)) && !SUFFIX_KNOWN.test(url)) {
+    } else if (checksum === undefined && (compressed ?? SUFFIX_KNOWN.test(path)) && !SUFFIX_KNOWN.test(url)) {
       values.fault(context, at, "must end in .gz, .xz, .bz2 or .zst, with no query, for image2disk to unpack it");
     }
   });

@@ -40,6 +40,11 @@ export function parseBmcAddress(address: string): BmcAddress | undefined {
   return { protocol: "redfish", driver, host, port: Number(url.port || (tls ? 443 : 80)), tls, systemPath };
 }
 
+/** Such as `/Systems/2` or `/Systems/Node3`: there is then a first system too. */
+export function namesLaterSystem(address: string = ""): boolean {
+  return /\/Systems\/(System\.Embedded\.|Node|Blade)?([2-9]|[1-9]\d)\/*$/i.test(address);
+}
+
 export function urlHost({ host }: BmcAddress): string {
   return host.includes(":") ? `[${host}]` : host;
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as values from "./values";
 
 const device = z.enum(["pxe", "disk", "bios", "cdrom", "safe"]);

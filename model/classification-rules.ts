@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allHold, Disk, HardwareDetails, isWithin, Range, rangeOf, Verdict } from "./details";
 import * as values from "./values";
 

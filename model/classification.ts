@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { characteristicsSchema, Check, checksOf, HardwareCharacteristics } from "./classification-rules";
 import { readText } from "./files";
 import { metadataSchema, objectsIn } from "./importers/manifests";

@@ -137,6 +137,16 @@ add_mbr_partition() {
 }
 `;
 
+/** cloud-init takes whichever seed it finds first. */
+const NO_OTHER_SEED = String.raw`
+if [ -b "$DEST_DISK" ]; then
+  for other in $(blkid | grep -i ' LABEL="cidata"' | cut -d: -f1); do
+    [ -e "/sys/class/block/$(kernel_name "$DEST_DISK")/$(basename "$other")" ] ||
+      fail "$other holds another cloud-init seed, which could configure this install. Wipe it first"
+  done
+fi
+`;
+
 function seeding(): string {
   const { header, files } = seedVolume();
   return String.raw`${PARTITIONING}
@@ -172,7 +182,7 @@ make_bootable() {
 
 /** A raw image goes straight to the disk, which is untouched until the image's first MiB has arrived and looks right. */
 export function streamScript(seeded: boolean = true): string {
-  return String.raw`${COMMON}${DOWNLOAD}${seeded ? seeding() : "make_bootable() { write_head; }"}
+  return String.raw`${COMMON}${DOWNLOAD}${seeded ? NO_OTHER_SEED + seeding() : "make_bootable() { write_head; }"}
 # A function that is left of || runs without set -e.
 write_body() {
   dd of="$head" bs=$MIB count=1 iflag=fullblock status=none || return 1
@@ -187,7 +197,7 @@ make_bootable`;
 
 /** qemu-img must seek, so its image is stored first. That also lets it be verified before the disk is touched. */
 export function stageScript(): string {
-  return String.raw`${COMMON}${DOWNLOAD}
+  return String.raw`${COMMON}${DOWNLOAD}${NO_OTHER_SEED}
 rm -f "$STAGED"
 trap 'rm -rf "$work" "$STAGED.part"' EXIT
 store() { cat >"$STAGED.part" || fail 'the image must fit in the memory of the installer, unless it has format: "raw"'; }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { actionSchema, ActionSpec, diskSchema, imageSchema, seconds } from "./actions";
 import { seedScript, stageScript, streamScript } from "./cloud-image-shell";
 import { networkConfigOf, packed, sshKeyLines } from "./cloud-init";
@@ -47,14 +47,7 @@ export const cloudImageSchema = z
     checksumType: z.enum(["auto", "md5", "sha256", "sha512"]).default("auto"),
     format: z.enum(["raw", "qcow2"]).optional(),
     disk: diskSchema.default(0),
-    sshKeys: z
-      .array(
-        z
-          .string()
-          .trim()
-          .regex(/^(?!-----)\S+ [ -~\p{L}]+$/u, "must be one public key, on one line"),
-      )
-      .optional(),
+    sshKeys: z.array(values.sshKey).optional(),
     userData: z.string().optional(),
     networkData: z.string().optional(),
     before: extraActions,
@@ -83,7 +76,6 @@ export const cloudImageSchema = z
     }
   });
 export type CloudImage = z.output<typeof cloudImageSchema>;
-export type CloudImageArgs = z.input<typeof cloudImageSchema>;
 
 type Environment = Record<string, Text>;
 
@@ -143,12 +135,39 @@ export function cloudImageActions(options: CloudImage, registry?: string): Actio
   return [...options.before, ...install, ...options.after];
 }
 
-/** The arguments of one action that verifies a raw image and writes it as it is. */
+/** What makes a container verify a raw image and write it as it is. */
+function verifiedWrite(download: object, disk: number | string): { command: string[]; environment: Environment } {
+  const environment = { DEST_DISK: diskText(disk), ...downloadEnvironment(values.parse(cloudImageSchema, download)) };
+  return { command: ["sh", "-c", streamScript(false)], environment };
+}
+
+/** The arguments of such an action, for the first disk. */
 export function verifiedImageAction(url: string, checksum: string, registry?: string): object {
-  const environment = {
-    DEST_DISK: diskText(0),
-    ...downloadEnvironment(values.parse(cloudImageSchema, { url, checksum })),
+  return {
+    container: {
+      name: "write-image",
+      image: TOOLS_IMAGE,
+      registry,
+      timeout: "30m",
+      ...verifiedWrite({ url, checksum }, 0),
+    },
   };
-  const command = ["sh", "-c", streamScript(false)];
-  return { container: { name: "write-image", image: TOOLS_IMAGE, registry, timeout: "30m", command, environment } };
+}
+
+/** Upstream's image2disk checks nothing, so one with a checksum runs our script instead. */
+export function withVerification(spec: ActionSpec, defaultRegistry?: string): ActionSpec {
+  if (spec.image2disk?.checksum === undefined) return spec;
+  const { url, checksum, disk, image, name = "image2disk", timeout = 1800, ...own } = spec.image2disk;
+  const { command, environment } = verifiedWrite({ url, checksum, image }, disk);
+  const registry = own.registry ?? (image ? undefined : defaultRegistry);
+  return {
+    container: {
+      name,
+      image: image ?? TOOLS_IMAGE,
+      registry,
+      timeout,
+      command,
+      environment: { ...environment, ...own.environment },
+    },
+  };
 }

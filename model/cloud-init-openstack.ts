@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { INTERFACE_NAME, Link, withPrefix } from "./netplan";
 import * as values from "./values";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 // YAML turns an unquoted serial number or version into a number.
 const text = z

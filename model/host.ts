@@ -1,9 +1,9 @@
-import { z } from "zod";
+import * as z from "zod";
 import { HardwareDetails } from "./details";
-import { digest } from "./json";
-import { Goal } from "./record";
+import { digest, mapValues } from "./json";
+import { Goal, MachineRecord } from "./record";
 import { Report } from "./report";
-import { RolloutSpec, rolloutSpecOf, runFields } from "./rollout-spec";
+import { RolloutSpec, rolloutSpecOf, runFields, Settings } from "./rollout-spec";
 import * as values from "./values";
 
 /** A host's arguments that are not its Hardware's. Its Template checks the rest of `image`. */
@@ -15,9 +15,30 @@ export const hostSchema = runFields.omit({ rerunOnChange: true }).extend({
   image: z.looseObject({ url: z.string(), checksum: z.string() }).optional(),
 });
 
-/** Without what may be a credential. */
+/** Without what may be a credential, and changes while the image does not. */
 function shownUrl(url: string): string {
   return url.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/, "");
+}
+
+const revisionOf = (url: string): string => `image:${digest(url)}`;
+
+/**
+ * 0.1.0 took a host's revision from the whole URL, with its password and signature. Such a record is of the same image
+ * if it has today's whole URL, or shows the same one.
+ */
+export function withImageRevision(record: MachineRecord, goal: Goal, { wholeUrlRevision }: Settings): MachineRecord {
+  const { memberRevision, image } = goal;
+  if (!memberRevision?.startsWith("image:")) return record;
+  const isSame = (old: Goal): boolean =>
+    (old.memberRevision !== undefined && old.memberRevision === wholeUrlRevision) ||
+    (image !== undefined && old.image?.url === image.url);
+  const migrated = (old: Goal): Goal => (isSame(old) ? { ...old, memberRevision } : old);
+  const { owners, run } = record;
+  return {
+    ...record,
+    owners: mapValues(owners, (entry) => (entry.goal ? { ...entry, goal: migrated(entry.goal) } : entry)),
+    run: run && { ...run, goal: migrated(run.goal) },
+  };
 }
 
 export function hostSpecOf(
@@ -25,11 +46,12 @@ export function hostSpecOf(
   imageIsSecret: boolean,
 ): RolloutSpec {
   const members = image || externallyProvisioned ? [hardware] : [];
-  const overrides = image ? { [hardware]: { revision: `image:${digest(image.url)}` } } : {};
+  const overrides = image ? { [hardware]: { revision: revisionOf(shownUrl(image.url)) } } : {};
   const spec = rolloutSpecOf("host", { ...run, rerunOnChange: false, members, overrides });
   const shown = image && !imageIsSecret ? { url: shownUrl(image.url), checksum: shownUrl(image.checksum) } : undefined;
   Object.assign(spec.settings, {
     image: shown,
+    wholeUrlRevision: image && image.url !== shownUrl(image.url) ? revisionOf(image.url) : undefined,
     external: externallyProvisioned || undefined,
     paused: online ? undefined : "the host is offline",
   });

@@ -2,6 +2,7 @@ import { parseBmcAddress } from "./bmc-address";
 import { Entry } from "./importers/entry";
 import { isObject, JsonObject } from "./json";
 import { BmcMachineObject } from "./kubernetes";
+import { defaultBmcName, defaultSecretName } from "./manifests";
 import { Problem } from "./problems";
 import { normalMac } from "./values";
 
@@ -34,11 +35,11 @@ function endpointOf(bmc: JsonObject): string | undefined {
 
 function bmcClaims(name: string, namespace: string, bmc: JsonObject): Claim[] {
   const endpoint = endpointOf(bmc);
-  const secret = `${textOf(bmc.secretNamespace) || namespace}/${textOf(bmc.secret) || `bmc-${name}-auth`}`;
+  const secret = `${textOf(bmc.secretNamespace) || namespace}/${textOf(bmc.secret) || defaultSecretName(name)}`;
   const shared = JSON.stringify([bmc.username, bmc.password]);
   return [
     ...(endpoint ? [{ field: "bmc.address", what: `the BMC ${endpoint}` }] : []),
-    { field: "bmc.name", what: `the BMC Machine ${namespace}/${textOf(bmc.name) || `bmc-${name}`}` },
+    { field: "bmc.name", what: `the BMC Machine ${namespace}/${textOf(bmc.name) || defaultBmcName(name)}` },
     ...(bmc.password ? [{ field: "bmc.secret", what: `the Secret ${secret}`, shared }] : []),
   ];
 }

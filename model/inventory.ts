@@ -1,10 +1,11 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseBmcAddress } from "./bmc-address";
 import { importFiles } from "./importers";
 import { Entry, limitMachines, pathOf } from "./importers/entry";
 import { repeatsIn } from "./inventory-repeats";
 import { isObject, JsonObject, overlay, plain } from "./json";
 import { Machine, MachineArgs, machineSchema } from "./machine";
+import { DeclaredMachine } from "./manifests";
 import { collect, describeProblem, Problem, refuseAny } from "./problems";
 import { rootDeviceOf } from "./root-device";
 import * as values from "./values";
@@ -24,8 +25,6 @@ const inventorySchema = z
   .superRefine((args, context) => {
     if (!args.machines && !args.files?.length) values.fault(context, [], "needs `files` or `machines`");
   });
-
-export type InventoryMachine = Machine & { namespace: string };
 
 const bmcOf = (args: JsonObject): JsonObject => (isObject(args.bmc) ? args.bmc : {});
 
@@ -117,7 +116,7 @@ export function readInventory(files: string[]): Record<string, MachineArgs> {
 }
 
 /** Every machine of an inventory, merged and checked. It refuses with all faults at once. */
-export function assembleInventory(input: unknown, defaultNamespace: string): Record<string, InventoryMachine> {
+export function assembleInventory(input: unknown, defaultNamespace: string): Record<string, DeclaredMachine> {
   if (isObject(input) && isObject(input.machines)) limitMachines(Object.keys(input.machines).length);
   const args = values.parse(inventorySchema, input);
   const problems: Problem[] = [];
@@ -140,5 +139,5 @@ export function assembleInventory(input: unknown, defaultNamespace: string): Rec
   const whole = entries
     .map((entry) => merged(entry, defaults, overrides.get(entry.name) ?? {}))
     .map((entry) => (args.inspect ? inspected(entry, problems) : entry));
-  return Object.fromEntries(checkAll(whole, problems)) as Record<string, InventoryMachine>;
+  return Object.fromEntries(checkAll(whole, problems)) as Record<string, DeclaredMachine>;
 }

@@ -128,6 +128,12 @@ export const ANNOTATIONS = {
   details: "pulumi-tinkerbell/details",
   /** Hardware: JSON of what its BMC said. */
   inspection: "pulumi-tinkerbell/inspection",
+  /** Hardware: present if the file that it was imported from shows it as installed. */
+  installed: "pulumi-tinkerbell/installed",
+  /** Hardware: `userData`, `networkData` or both, if that file refers to a Secret that was not imported. */
+  unread: "pulumi-tinkerbell/unread",
+  /** Hardware: present if its BMC's address is that of a second or later system. */
+  sharedBmc: "pulumi-tinkerbell/shared-bmc",
   networkData: "pulumi-tinkerbell/network-data",
   consumer: "pulumi-tinkerbell/consumer",
   taints: "pulumi-tinkerbell/taints",

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BMC_ADDRESS_FORMS, parseBmcAddress } from "./bmc-address";
 import { hardwareDetailsSchema, hardwareProfileSchema, rootDeviceHintsSchema } from "./details";
 import * as values from "./values";
@@ -56,7 +56,7 @@ const bmcSchema = z
 const MOST_USER_DATA = 512 * 1024;
 const MOST_NETWORK_DATA = 64 * 1024;
 
-export const machineFields = z.strictObject({
+const machineFields = z.strictObject({
   namespace: values.namespaceName.optional(),
   interfaces: z.array(interfaceSchema).min(1, "needs at least one interface").max(64),
   hostname: values.hostName.optional(),

@@ -1,4 +1,4 @@
-import { parseBmcAddress, rufioConnection } from "./bmc-address";
+import { namesLaterSystem, parseBmcAddress, rufioConnection } from "./bmc-address";
 import { isObject, JsonObject, overlay } from "./json";
 import {
   ANNOTATIONS,
@@ -23,8 +23,11 @@ function addressOf({ ip, gateway }: Machine["interfaces"][number]): NonNullable<
 
 const json = (value: unknown): string | undefined => (value === undefined ? undefined : JSON.stringify(value));
 
+export const defaultBmcName = (machine: string): string => `bmc-${machine}`;
+export const defaultSecretName = (machine: string): string => `${defaultBmcName(machine)}-auth`;
+
 function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
-  return bmc && (bmc.name ?? `bmc-${name}`);
+  return bmc && (bmc.name ?? defaultBmcName(name));
 }
 
 /** The `spec` passthrough on top. Its interfaces join ours by position, and have no say in `allowPXE`. */
@@ -79,6 +82,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
   const annotations = {
     ...machine.annotations,
     [ANNOTATIONS.netboot]: netbootMacsOf(machine).join(","),
+    [ANNOTATIONS.sharedBmc]: namesLaterSystem(machine.bmc?.address) ? "true" : undefined,
     [ANNOTATIONS.details]: json(machine.details),
     [ANNOTATIONS.networkData]: machine.networkData,
     [ANNOTATIONS.consumer]: json(machine.consumerRef),
@@ -90,7 +94,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
 }
 
 export function secretRefOf(name: string, { bmc, namespace }: DeclaredMachine): KubeObject["metadata"] {
-  return { name: bmc?.secret ?? `bmc-${name}-auth`, namespace: bmc?.secretNamespace ?? namespace };
+  return { name: bmc?.secret ?? defaultSecretName(name), namespace: bmc?.secretNamespace ?? namespace };
 }
 
 export function bmcManifest(name: string, machine: DeclaredMachine): BmcMachineObject | undefined {

@@ -4,7 +4,7 @@ import { annotationOf, HardwareObject } from "./kubernetes";
 import { describeOwner, nameOf, Owner, sameStack } from "./owner";
 import { ownershipOf } from "./ownership";
 import { Problem, someNames } from "./problems";
-import { entryOf, MachineRecord, othersOf } from "./record";
+import { entryOf, MachineRecord, othersOf, recordOf } from "./record";
 import { isListed, Selection } from "./rollout-spec";
 import { REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
 
@@ -18,6 +18,7 @@ export interface Field {
   recordOf: (hardware: HardwareObject) => MachineRecord;
   isDeclared: (owner: Owner) => boolean;
   leftBy: (name: string) => Owner | undefined;
+  adoptedElsewhere: Set<string>;
 }
 
 export interface Choice {
@@ -26,11 +27,22 @@ export interface Choice {
   warnings: Problem[];
 }
 
-/** Signs, outside the record, that somebody has used a machine. */
-export function foreignUseOf(world: World, hardware: HardwareObject, { owner, selection }: Chooser): string[] {
-  const clusterApi = clusterApiOwnerOf(hardware);
+/** Whether the stack of `owner` created the Hardware. */
+export function isMadeBy(owner: Owner, hardware: HardwareObject): boolean {
   const ownership = ownershipOf(hardware);
-  const madeHere = ownership !== undefined && !ownership.adopted && sameStack(ownership.owner, owner);
+  return ownership !== undefined && !ownership.adopted && sameStack(ownership.owner, owner);
+}
+
+/** Signs, besides the record's entries, that somebody has used a machine. */
+export function foreignUseOf(
+  world: World,
+  hardware: HardwareObject,
+  { owner, selection }: Chooser,
+  adoptedElsewhere: Set<string>,
+): string[] {
+  const clusterApi = clusterApiOwnerOf(hardware);
+  const { saidInstalled, wiped } = recordOf(hardware);
+  const isNamedInAdopt = saidInstalled ?? (!wiped && adoptedElsewhere.has(hardware.metadata.name));
   const workflows = workflowsFor(world, hardware).filter((workflow) => {
     const runBy = annotationOf(workflow, "runBy");
     // One of this stack's that has started nothing is a leftover, and no sign of use.
@@ -45,7 +57,9 @@ export function foreignUseOf(world: World, hardware: HardwareObject, { owner, se
   return [
     ...(clusterApi ? [`Cluster API has claimed it for ${clusterApi}`] : []),
     ...workflows.map((workflow) => `Workflow ${workflow.metadata.name} is for it`),
-    ...(selection.claims && !madeHere ? ["this stack did not create its Hardware"] : []),
+    ...(annotationOf(hardware, "installed") ? ["its inventory file shows it as installed"] : []),
+    ...(isNamedInAdopt ? ["an `adopt` list has called it installed"] : []),
+    ...(selection.claims && !isMadeBy(owner, hardware) ? ["this stack did not create its Hardware"] : []),
   ];
 }
 
@@ -114,7 +128,7 @@ function standingOf(
   if (clusterApiOwnerOf(hardware)) return { hardware, rank, taken: "claimed by Cluster API" };
   const [user] = others.find(([other]) => !(sameStack(owner, other) && selection.after.includes(nameOf(other)))) ?? [];
   if (user) return { hardware, rank, taken: `taken by ${describeOwner(user)}` };
-  const used = others.length === 0 && foreignUseOf(field.world, hardware, chooser).length > 0;
+  const used = others.length === 0 && foreignUseOf(field.world, hardware, chooser, field.adoptedElsewhere).length > 0;
   return { hardware, rank, used: used ? "perhaps in use, and named in neither `adopt` nor `overwrite`" : undefined };
 }
 

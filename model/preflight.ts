@@ -1,6 +1,7 @@
 import { Assignment, outlineOf, workerIdOf } from "./assignment";
 import { viewWorkflow } from "./generations";
 import { interfacesOf, isNetbootOpen, macsOf, netbootInterfacesOf } from "./hardware";
+import { JsonObject } from "./json";
 import { annotationOf, BmcMachineObject, HardwareObject, keyOf } from "./kubernetes";
 import { twinsOf } from "./objects-plan";
 import { Owner, sameStack } from "./owner";
@@ -34,6 +35,11 @@ export function bmcProblems(world: World, hardware: HardwareObject, field: strin
   const [neighbour] = sharersOf(world, hardware, bmc);
   if (neighbour) {
     const message = `${neighbour.metadata.name} has the same BMC. Rufio ignores the system's path, and would switch both: give each its system's Name`;
+    return [{ field: "bmc.systemName", message }];
+  }
+  if (annotationOf(hardware, "sharedBmc") && !connection.providerOptions?.redfish?.systemName) {
+    const message =
+      "its address names one of several systems. Rufio ignores the system's path, and would switch them all: give the system's Name";
     return [{ field: "bmc.systemName", message }];
   }
   const { name: secretName = "", namespace = "" } = connection.authSecretRef ?? {};
@@ -102,6 +108,17 @@ function bootProblems(world: World, hardware: HardwareObject, { boot, byControll
   return findings;
 }
 
+/** Without its user data, a machine would be installed with no way to log in. */
+function unreadData(hardware: HardwareObject, { template }: Assignment): Finding[] {
+  if (!template?.spec?.data?.includes(".cloud_user_data")) return [];
+  const given: JsonObject = { userData: hardware.spec?.userData, networkData: annotationOf(hardware, "networkData") };
+  const message =
+    "is in a Secret that the inventory's files lack. Add it to them, or give the text in `defaults` or `overrides`";
+  return (annotationOf(hardware, "unread")?.split(",") ?? [])
+    .filter((field) => !given[field])
+    .map((field) => ({ field, message }));
+}
+
 export function tooOldForController(label: string): string {
   return `${label} cannot drive these boot options. Upgrade it (see TinkerbellUpgrade), or leave \`drivenBy\` out`;
 }
@@ -115,7 +132,11 @@ export function preflight(
   upgradeIsDue: boolean = false,
 ): Problem[] {
   const { dialect } = world;
-  const findings = [...templateProblems(world, hardware, assignment), ...bootProblems(world, hardware, assignment)];
+  const findings = [
+    ...templateProblems(world, hardware, assignment),
+    ...bootProblems(world, hardware, assignment),
+    ...unreadData(hardware, assignment),
+  ];
   if (assignment.byController && dialect && !dialect.bootOptions(assignment.boot) && !upgradeIsDue) {
     findings.push({ field: "drivenBy", message: tooOldForController(dialect.generation.label) });
   }

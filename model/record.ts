@@ -86,6 +86,8 @@ export interface MachineRecord {
   run?: Run;
   /** It was wiped while `adopt` still named it, which must not make it count as installed again. */
   wiped?: true;
+  /** It was named in `adopt` by a pool that did not take it. */
+  saidInstalled?: true;
 }
 
 const EMPTY: MachineRecord = { version: 1, owners: {} };
@@ -112,9 +114,12 @@ function readRecord(text: string, subject: string): MachineRecord {
   return refuse({ subject, field: "the record on its Hardware", message });
 }
 
+export function isBlank({ run, wiped, saidInstalled, owners }: MachineRecord): boolean {
+  return !run && !wiped && !saidInstalled && Object.keys(owners).length === 0;
+}
+
 export function withRecord(hardware: HardwareObject, record: MachineRecord): HardwareObject {
-  const isEmpty = !record.run && !record.wiped && Object.keys(record.owners).length === 0;
-  return annotated(hardware, "record", isEmpty ? undefined : JSON.stringify(record));
+  return annotated(hardware, "record", isBlank(record) ? undefined : JSON.stringify(record));
 }
 
 export function withEntry(record: MachineRecord, owner: Owner, entry: Entry | undefined): MachineRecord {
@@ -161,7 +166,7 @@ function displacingOthers(record: MachineRecord, owner: Owner): MachineRecord {
       ? entry
       : { lease: entry.lease, goal: entry.goal, inAdopt: entry.inAdopt, displacedBy: owner },
   );
-  return { ...record, owners };
+  return { ...record, owners, saidInstalled: undefined };
 }
 
 /** A revision that is removed stays recorded, so that putting it back runs nothing. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Disk, HardwareDetails, hardwareDetailsSchema, Range } from "./details";
 import { isObject, JsonObject, overlay, plain } from "./json";
 import { annotationOf, HardwareObject } from "./kubernetes";

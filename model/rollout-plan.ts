@@ -2,9 +2,10 @@ import { assign, Assignment } from "./assignment";
 import { decide, Decision, sharesMac, Situation } from "./decide";
 import { viewWorkflow } from "./generations";
 import { macsOf } from "./hardware";
+import { withImageRevision } from "./host";
 import { canonical, sortedByName } from "./json";
 import { HardwareObject } from "./kubernetes";
-import { chooseMembers, Chooser, foreignUseOf } from "./members";
+import { chooseMembers, Chooser, foreignUseOf, isMadeBy } from "./members";
 import { Owner, sameStack } from "./owner";
 import { preflight } from "./preflight";
 import { Problem } from "./problems";
@@ -12,6 +13,7 @@ import {
   Entry,
   entryOf,
   holderOf,
+  isBlank,
   MachineRecord,
   othersOf,
   recordOf,
@@ -22,6 +24,7 @@ import {
 } from "./record";
 import { Report } from "./report";
 import { isListed, Selection, Settings } from "./rollout-spec";
+import { strayNames } from "./stray-names";
 import { World } from "./world";
 
 /** One rollout, as its program and its state describe it. */
@@ -38,6 +41,10 @@ export interface Rollout extends Chooser {
   /** The rollout that a machine leaves in this `up`. */
   leftBy: (name: string) => Owner | undefined;
   siblings: Chooser[];
+  /** The machines that those name in `adopt`. */
+  adoptedElsewhere: Set<string>;
+  /** The names of the program's components. */
+  declaredNames: Set<string>;
   /** A preview of a program that also upgrades Tinkerbell. */
   upgradeIsDue: boolean;
 }
@@ -56,6 +63,8 @@ export interface Member {
 export interface RolloutPlan {
   members: Member[];
   leaving: HardwareObject[];
+  /** Named in `adopt`, but no member, and with no record yet. */
+  passedOver: HardwareObject[];
   problems: Problem[];
   warnings: Problem[];
 }
@@ -129,7 +138,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
   const { owner, selection, settings } = rollout;
   const { name } = hardware.metadata;
   const assignment = assign(world, settings, hardware, "install", rollout.key);
-  let record = recordFor(rollout, hardware);
+  let record = withImageRevision(recordFor(rollout, hardware), assignment.goal, settings);
   const situation = {
     ...rollout,
     workflow: workflowOfRun(world, hardware),
@@ -142,7 +151,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     boot: { ...assignment.boot, byController: assignment.byController || undefined },
     after: selection.after,
     rerunOnChange: settings.rerunOnChange,
-    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout),
+    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout, rollout.adoptedElsewhere),
   };
   let decision = decide({ ...situation, record });
   while (decision.action === "inherit") {
@@ -182,22 +191,11 @@ export function releaseActsOn(
   );
 }
 
-/** A mistyped name in one of these lists would leave the machine that was meant without its protection. */
-function strayNames(rollout: Rollout, world: World, members: Member[]): Pick<RolloutPlan, "problems" | "warnings"> {
-  const { selection, settings } = rollout;
-  const isKnown = (name: string): boolean =>
-    Object.hasOwn(rollout.reports, name) ||
-    (selection.claims
-      ? world.get("Hardware", selection.namespace, name) !== undefined
-      : members.every((member) => member.name === name));
-  const strays = (field: string, names: string[]): Problem[] =>
-    names
-      .filter((name) => world.dialect && !isKnown(name))
-      .map((name) => ({ field, message: `names ${name}, which is no machine of this resource` }));
-  const free = members.some(({ decision }) => decision.action === "run" && !decision.reinstall);
-  const guards = [...strays("adopt", selection.adopt), ...strays("exclude", selection.exclude)];
-  const others = [...strays("overwrite", selection.overwrite), ...strays("overrides", Object.keys(settings.overrides))];
-  return free ? { problems: guards, warnings: others } : { problems: [], warnings: [...guards, ...others] };
+/** Without a mark, these would look empty once they are taken out of `adopt`. */
+function passedOver({ owner, selection }: Rollout, world: World, chosen: Set<string>): HardwareObject[] {
+  return selection.adopt
+    .flatMap((name) => (chosen.has(name) ? [] : (world.get("Hardware", selection.namespace, name) ?? [])))
+    .filter((hardware) => isMadeBy(owner, hardware) && isBlank(recordOf(hardware)));
 }
 
 export function planRollout(rollout: Rollout, world: World, now: number): RolloutPlan {
@@ -207,6 +205,7 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
     world,
     isDeclared: rollout.isDeclared,
     leftBy: rollout.leftBy,
+    adoptedElsewhere: rollout.adoptedElsewhere,
     recordOf: recordOfHardware,
   });
   const members = choice.members.map((hardware) => planMember(rollout, world, hardware, now));
@@ -219,7 +218,9 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
       ? []
       : sortedByName(world.list("Hardware", settings.namespace).filter(isLeaving), (item) => item.metadata.name);
   const strays = strayNames(rollout, world, members);
-  const problems = [...choice.problems, ...strays.problems];
+  const runs = members.some(({ decision, next }) => (next ?? decision).action === "run");
+  const problems = [...choice.problems, ...(runs ? strays.guards : [])];
+  const warnings = [...choice.warnings, ...(runs ? [] : strays.guards), ...strays.others];
   for (const { name, hardware, assignment, ...decided } of members) {
     const decision = decided.next ?? decided.decision;
     if (decision.action === "refuse") problems.push({ subject: name, message: decision.reason });
@@ -241,5 +242,5 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
       ...preflight(world, owner, hardware, assign(world, settings, hardware, "release"), rollout.upgradeIsDue),
     );
   }
-  return { members, leaving, problems, warnings: [...choice.warnings, ...strays.warnings] };
+  return { members, leaving, passedOver: passedOver(rollout, world, chosen), problems, warnings };
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Boot, bootOf, bootOptionsSchema } from "./boot";
 import { pick } from "./json";
 import { Owner } from "./owner";
@@ -129,6 +129,8 @@ export interface Settings
   external?: true;
   clusterRevision?: string;
   image?: Goal["image"];
+  /** Recognises a host that 0.1.0 recorded. */
+  wholeUrlRevision?: string;
   node?: Goal["node"];
   /** One machine changes at a time, whatever the change. */
   serial?: true;

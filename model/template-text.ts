@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** A Go template expression, such as `.device_1`, which Tinkerbell evaluates for each machine. */
 export interface Expression {

@@ -1,5 +1,5 @@
 import { parse as parseYaml } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { imageAt } from "./actions";
 import { Schema } from "./generations";
 import { digest } from "./json";

@@ -1,5 +1,6 @@
 import { isIP, isIPv4 } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { InputError, Problem } from "./problems";
 
 export const MOST_MACHINES = 20_000;
@@ -7,7 +8,7 @@ export const MOST_MACHINES = 20_000;
 function problemsOf(issue: z.core.$ZodIssue, prefix: PropertyKey[]): Problem[] {
   const path = [...prefix, ...issue.path];
   const at = (message: string, ...more: string[]): Problem => ({
-    field: z.core.toDotPath([...path, ...more]),
+    field: toDotPath([...path, ...more]),
     message,
   });
   if (issue.code === "unrecognized_keys") return issue.keys.map((key) => at("is not a known argument", key));
@@ -87,6 +88,11 @@ export const hostName = matching(new RegExp(`^(?=.{1,253}$)${DNS_NAME}$`, "i"), 
 export const namespaceName = matching(new RegExp(`^${DNS_LABEL}$`), "a namespace (lower-case letters, digits and -)");
 export const labelKey = matching(new RegExp(`^(${DNS_NAME}/)?${LABEL_WORD}$`), "a Kubernetes label key");
 export const devicePath = matching(/^\/dev\/[\w#+.:=@/-]+$/, "a device such as /dev/sda");
+/** A refusal does not quote it, as it may be a private key. */
+export const sshKey = z
+  .string()
+  .trim()
+  .regex(/^(?!-----)\S+ [^\p{Cc}\p{Zl}\p{Zp}]+$/u, "must be one public SSH key, on one line");
 export const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 
 /** Stack files turn an unquoted `2` or `true` into a number or boolean where text is meant. */

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import pLimit from "p-limit";
 import { BmcAction } from "../model/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../model/diagnosis";
 import { ANNOTATIONS, annotationOf, HardwareObject, holds, JobObject } from "../model/kubernetes";
 import { bmcProblems } from "../model/preflight";
 import { describeDuration } from "../model/values";
-import { Workplace } from "./hold";
+import { turnsOf, Workplace } from "./hold";
 import { probe } from "./probe";
 import { allDone } from "./resource";
 import { randomId } from "./session";
@@ -17,10 +16,6 @@ export interface JobFault extends BmcFault {
 }
 
 export const MOST_ATTEMPTS = 4;
-/** Rufio serves Tasks in turn: with few Jobs in flight, some machines boot while others install. */
-const IN_FLIGHT = { throttled: 4, free: 16 };
-/** A Job that takes longer waits for its BMC and not for Rufio, so it no longer keeps others from their turn. */
-const TURN_MS = 15_000;
 const RUFIO_SILENCE_MS = 30_000;
 const REMOVAL_MS = 15_000;
 /** No object shows a shutdown's progress, so the BMC is asked, as often as Rufio itself would. */
@@ -32,19 +27,6 @@ export const hasEnded = (job: JobObject | undefined): boolean =>
 
 export function backOff(attempt: number): Promise<void> {
   return sleep(500 * 2 ** (attempt - 1));
-}
-
-/** Runs `work` in one of the few turns at Rufio. It learns whether Jobs are queueing. */
-export function inTurn<T>({ site, world }: Workplace, work: (queued: boolean) => Promise<T>): Promise<T> {
-  const turns = (site.jobTurns ??= pLimit(world.dialect?.generation.throttled ? IN_FLIGHT.throttled : IN_FLIGHT.free));
-  const waited = turns.activeCount >= IN_FLIGHT.throttled;
-  return new Promise((resolve) => {
-    void turns(() => {
-      const result = work(waited || turns.pendingCount > 0);
-      resolve(result);
-      return Promise.race([result.catch(() => undefined), sleep(TURN_MS, undefined, { ref: false })]);
-    });
-  });
 }
 
 /** Why a failed Job failed, in its Task's words. */
@@ -140,7 +122,7 @@ export async function runJobWithRetries(
 ): Promise<JobFault | undefined> {
   let deadline: number | undefined;
   for (let attempt = 1; ; attempt++) {
-    const fault = await inTurn(place, () =>
+    const fault = await turnsOf(place).jobs.take(() =>
       runJob(place, hardware, `${name}-${attempt}`, actions, (deadline ??= Date.now() + timeout)),
     );
     if (!fault?.passing || attempt === attempts || Date.now() > (deadline ?? 0)) return fault;

@@ -6,6 +6,7 @@ import { Timeouts } from "../model/rollout-spec";
 import { World } from "../model/world";
 import { Cluster } from "./cluster";
 import { Session, Site } from "./session";
+import { turnsAt } from "./turns";
 
 /** What every step of a run works with. */
 export interface Workplace {
@@ -16,6 +17,10 @@ export interface Workplace {
   timeouts: Timeouts;
   /** Tells the user what a machine is doing. `phase` is one word. */
   progress: (machine: string, phase: string, detail?: string) => void;
+}
+
+export function turnsOf({ site, world }: Workplace): NonNullable<Site["turns"]> {
+  return (site.turns ??= turnsAt(Boolean(world.dialect?.generation.throttled)));
 }
 
 /** Another process has taken the run over, or the Hardware is gone: this one must do nothing more. */

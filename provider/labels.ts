@@ -3,7 +3,7 @@ import { canonical } from "../model/json";
 import { HardwareObject, keyOf } from "../model/kubernetes";
 import { ownershipOf } from "../model/ownership";
 import { World } from "../model/world";
-import { allDone, Resource } from "./resource";
+import { allDone, Resource, reviewed } from "./resource";
 import { isUnknown, randomId, Session } from "./session";
 import { LabelsInputs, LabelsOutputs } from "./stub";
 
@@ -97,14 +97,7 @@ export function labels(session: Session): Resource<LabelsInputs, LabelsOutputs> 
   }
 
   return {
-    async check(olds, news) {
-      const inputs = session.admit("Labels", news);
-      if (!olds.owner && session.contextOf("Labels", inputs.owner).preview) await review(inputs);
-      return { inputs };
-    },
-    diff: async (_id, olds, news) => ({
-      changes: !session.isRefreshing("Labels", news.owner) && (await review(news, olds)),
-    }),
+    ...reviewed(session, "Labels", review),
     create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
     update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
     async delete(_id, olds) {

@@ -49,7 +49,7 @@ export function lease(session: Session): Resource<LeaseInputs, LeaseInputs> {
       const held = place.world.list("Hardware", namespace).filter((hardware) => holderOf(hardware, id));
       track(held.map(({ metadata }) => metadata.name));
       const problems: Problem[] = [];
-      const [absent] = session.unplanned();
+      const [absent] = session.unplanned;
       // A destroy takes everything down, and has nowhere to drain to.
       const hooks = session.hasProgram ? commandHooks(settings.hooks) : {};
       const letGo = async (hardware: HardwareObject): Promise<void> => {

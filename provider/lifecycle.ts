@@ -5,6 +5,7 @@ import { HardwareObject } from "../model/kubernetes";
 import { messageOf } from "../model/problems";
 import { Settings } from "../model/rollout-spec";
 import { describeDuration } from "../model/values";
+import { Workplace } from "./hold";
 
 /** What a rollout does around a machine's run. Each step throws to fail the machine. */
 export interface Lifecycle {
@@ -14,6 +15,20 @@ export interface Lifecycle {
   ready?: (hardware: HardwareObject) => Promise<void>;
   /** Secret additions to the machine's `hardwareMap`. */
   variables?: (hardware: HardwareObject) => Promise<Record<string, string>>;
+}
+
+/** Takes a machine out of service, if the rollout has a way to. */
+export async function takeOutOfService(
+  { progress }: Workplace,
+  { before }: Lifecycle,
+  hardware: HardwareObject,
+  reason: "reinstall" | "release",
+): Promise<void> {
+  if (!before) return;
+  progress(hardware.metadata.name, "before");
+  await before(hardware, reason).catch((error: unknown) => {
+    throw new Error(`before: ${messageOf(error)}. Its power was left alone`);
+  });
 }
 
 const POLL_MS = { first: 200, most: 5000 };

@@ -9,7 +9,7 @@ import { Report } from "../model/report";
 import { isListed } from "../model/rollout-spec";
 import { Member, needsWriting, planMember, Rollout, workflowOfRun } from "../model/rollout-plan";
 import { replaceRecord, Workplace } from "./hold";
-import { Lifecycle } from "./lifecycle";
+import { Lifecycle, takeOutOfService } from "./lifecycle";
 import { abandon, drive, Ending, newRun, Order } from "./run";
 
 /** Writes that lose a race are tried again from the top. More rounds than this mean that something is fighting us. */
@@ -152,12 +152,7 @@ export class MemberDriver {
     if (problem) refuseAny([{ subject: "check", message: describeProblem({ ...problem, subject: undefined }) }]);
     const order = await this.order(member);
     const entry = entryOf(record, owner);
-    if (entry?.success && lifecycle.before) {
-      place.progress(this.name, "before");
-      await lifecycle.before(hardware, "reinstall").catch((error: unknown) => {
-        throw new Error(`before: ${messageOf(error)}. Its power was left alone`);
-      });
-    }
+    if (entry?.success) await takeOutOfService(place, lifecycle, hardware, "reinstall");
     const run = newRun(place, hardware, order.assignment, lifecycle.ready !== undefined);
     // If the run then fails before it begins, the machine is installed, yet no longer in service.
     const drained =

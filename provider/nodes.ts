@@ -9,7 +9,13 @@ interface Node {
 }
 
 interface Pod {
-  metadata: { name: string; namespace: string; deletionTimestamp?: string; ownerReferences?: { kind: string }[] };
+  metadata: {
+    name: string;
+    namespace: string;
+    uid: string;
+    deletionTimestamp?: string;
+    ownerReferences?: { kind: string }[];
+  };
   status?: { phase?: string };
 }
 
@@ -60,13 +66,17 @@ export class Nodes {
       .request<Node>("PATCH", path, { spec: { unschedulable: true } })
       .catch(unlessGone)) as Node | undefined;
     if (!node) return;
+    // A Pod that tolerates the cordon comes back, so only those that were there at first are waited for.
+    let first: Set<string> | undefined;
     const evict = async (): Promise<void> => {
       const { items } = await this.client.request<{ items: Pod[] }>(
         "GET",
         `/api/v1/pods?fieldSelector=spec.nodeName%3D${name}`,
       );
+      first ??= new Set(items.map(({ metadata }) => metadata.uid));
       const movable = items.filter(
         ({ metadata, status }) =>
+          first?.has(metadata.uid) &&
           !metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node") &&
           !["Succeeded", "Failed"].includes(status?.phase ?? ""),
       );

@@ -1,16 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dueInspections, withFindings } from "../model/inspection";
-import { JsonObject, mapValues, overlay } from "../model/json";
-import { keyOf, Kind, KubeObject } from "../model/kubernetes";
-import { DeclaredMachine, DeclaredTemplate } from "../model/manifests";
-import { Declaration, isOurs, ObjectsPlan, planObjects, Wanted } from "../model/objects-plan";
+import { Kind } from "../model/kubernetes";
+import { DeclaredMachine } from "../model/manifests";
+import { isOurs, Wanted } from "../model/objects-plan";
 import { describeOwner, Owner } from "../model/owner";
 import { hasDrifted, ownershipOf } from "../model/ownership";
-import { describeProblem, listLines, Problem, refuseAny, someNames } from "../model/problems";
-import { Inspection } from "../model/recorded-details";
-import { afterRemoval, isHeldHardware } from "../model/removal";
-import { World } from "../model/world";
+import { describeProblem, listLines, refuseAny } from "../model/problems";
 import { inspectAll } from "./inspect";
+import { foresee, idOf, KINDS, load, Planned, survey } from "./objects-survey";
 import { announceRemovals } from "./removals";
 import { allDone, failures, Resource } from "./resource";
 import { isUnknown, randomId, Session } from "./session";
@@ -25,76 +21,11 @@ export interface ObjectsOutputs extends Pick<ObjectsInputs, "owner" | "connectio
   drift: Record<string, string>;
 }
 
-const KINDS: Record<ObjectsInputs["kind"], Kind[]> = {
-  machines: ["Hardware", "Machine", "Secret"],
-  templates: ["Template"],
-};
 const SIBLING_WAIT_MS = 30_000;
-
-const idOf = ({ kind, namespace, name }: Wanted): string => `${kind}/${namespace}/${name}`;
-
-interface Planned extends ObjectsPlan {
-  declaration: Declaration;
-  world: World;
-  namespaces: string[];
-  isUnwanted: (kind: Kind, object: KubeObject) => boolean;
-  unwanted: [Kind, KubeObject][];
-  uninspected: string[];
-}
 
 /** Keeps a set of Kubernetes objects as declared. */
 export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutputs> {
-  const declares = (other: Owner, kind: Kind, key: string): boolean | undefined =>
-    session.isDeclared(other) ? session.declaredObjects.get(other)?.has(`${kind}/${key}`) : false;
   const isKnown = (inputs: ObjectsInputs): boolean => !isUnknown(inputs.items, inputs.secrets);
-
-  async function plan(
-    inputs: ObjectsInputs,
-    instance: string,
-    olds?: Partial<ObjectsOutputs>,
-    inspected?: Map<string, Inspection>,
-  ): Promise<Planned> {
-    const { owner, kind } = inputs;
-    const secrets = JSON.parse(inputs.secrets) as Record<string, JsonObject>;
-    const items = mapValues(inputs.items, (text, name) =>
-      overlay(JSON.parse(text) as DeclaredMachine & DeclaredTemplate, secrets[name]),
-    );
-    const declaration: Declaration = {
-      owner,
-      formerOwner: olds?.owner,
-      instance,
-      declares,
-      machines: {},
-      templates: {},
-      [kind]: items,
-    };
-    const used = Object.values(items).flatMap((item) => [item.namespace, item.bmc?.secretNamespace ?? item.namespace]);
-    const namespaces = [...new Set([...used, ...(olds?.namespaces ?? [])])];
-    const world = await session
-      .site(inputs.connection)
-      .view(KINDS[kind], namespaces, session.contextOf("Objects", owner).preview);
-    const uninspected = inspected ? [] : dueInspections(declaration.machines, world);
-    const faults: Problem[] = [];
-    const machines = withFindings(
-      declaration.machines,
-      world,
-      inspected ?? new Map(uninspected.map((name) => [name, undefined])),
-      faults,
-    );
-    const result = planObjects({ ...declaration, machines }, world);
-    result.problems.push(...faults);
-    const ids = new Set(result.wanted.map(idOf));
-    session.declaredObjects.set(owner, ids);
-    const isUnwanted = (of: Kind, object: KubeObject): boolean =>
-      isOurs(object, declaration) && !ids.has(`${of}/${keyOf(object)}`);
-    const unwanted = KINDS[kind].flatMap((of) =>
-      namespaces
-        .flatMap((namespace) => world.list(of, namespace))
-        .filter((object) => isUnwanted(of, object) && !ownershipOf(object)?.retired)
-        .map((object): [Kind, KubeObject] => [of, object]),
-    );
-    return { ...result, declaration, world, namespaces, isUnwanted, unwanted, uninspected };
-  }
 
   function outputsOf({ owner, connection, kind }: ObjectsInputs, wanted: Wanted[]): ObjectsOutputs {
     const ids: Record<string, string> = Object.create(null);
@@ -109,39 +40,9 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     };
   }
 
-  /** Lets the rest of a preview see the cluster as this resource will leave it. */
-  async function foresee(
-    inputs: ObjectsInputs,
-    { writes, superseded, unwanted, uninspected, world }: Planned,
-  ): Promise<void> {
-    const { foresight } = session.site(inputs.connection);
-    const changed = writes.filter(({ kind, namespace, name }) => world.get(kind, namespace, name));
-    const next = writes.map((write) => write.on(world.get(write.kind, write.namespace, write.name)));
-    writes.forEach(({ kind, namespace, name }, index) => foresight.expect(kind, namespace, name, next[index]));
-    for (const [kind, object] of unwanted) {
-      if (kind !== "Hardware") continue;
-      foresight.expect(
-        kind,
-        object.metadata.namespace,
-        object.metadata.name,
-        afterRemoval(object, isHeldHardware(object)),
-      );
-    }
-    for (const { metadata } of superseded) foresight.expect("Hardware", metadata.namespace, metadata.name);
-    foresight.awaitsInspection ||= uninspected.length > 0;
-    const lines = {
-      "will inspect": uninspected,
-      "will update": changed.map(({ kind, name }) => `${kind} ${name}`),
-      "will let go of": unwanted.map(([kind, { metadata }]) => `${kind} ${metadata.name}`),
-    };
-    for (const [verb, names] of Object.entries(lines)) {
-      if (names.length > 0) await session.say("Objects", inputs.owner, "info", `${verb} ${someNames(names, 20)}`);
-    }
-  }
-
   async function apply(id: string, inputs: ObjectsInputs, olds?: ObjectsOutputs): Promise<ObjectsOutputs> {
     const site = session.site(inputs.connection);
-    let planned = await plan(inputs, id, olds);
+    let planned = await survey(session, inputs, id, olds);
     if (planned.undecided.size > 0) {
       // Another resource of this stack has an object that we want, and the engine has yet to show us its arguments.
       const silent = (): Owner[] => [...planned.undecided].filter((other) => !session.declaredObjects.has(other));
@@ -152,13 +53,13 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
           message: `some of its objects still belong to ${describeOwner(other)}; remove them there first`,
         })),
       );
-      planned = await plan(inputs, id, olds);
+      planned = await survey(session, inputs, id, olds);
     }
     refuseAny(planned.problems);
     const { world, declaration } = planned;
     if (planned.uninspected.length > 0) {
       const inspected = await inspectAll(planned.uninspected, declaration.machines, world);
-      planned = await plan(inputs, id, olds, inspected);
+      planned = await survey(session, inputs, id, olds, inspected);
       refuseAny(planned.problems);
       const failed = [...inspected].flatMap(([name, { error }]) =>
         error ? `${name} could not be inspected: ${error}` : [],
@@ -200,16 +101,25 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       session.site(inputs.connection).foresight.incomplete = true;
       return undefined;
     }
-    const planned = await plan(inputs, id, olds);
+    const planned = await survey(session, inputs, id, olds);
     if (session.contextOf("Objects", inputs.owner).preview && planned.problems.length === 0)
-      await foresee(inputs, planned);
-    if (inputs.kind === "machines") await announceRemovals(session, "Objects", inputs.owner);
+      await foresee(session, inputs, planned);
+    await announceRemovals(session, "Objects", inputs.owner, () =>
+      session.site(inputs.connection).view(["Hardware"], planned.namespaces, true),
+    );
     return planned;
   }
 
   return {
     async check(olds, news) {
       const inputs = session.admit("Objects", news);
+      if (isKnown(inputs)) {
+        // The API server works on its lists while the engine gets round to the next call, which meets any error.
+        const items = Object.values(inputs.items)
+          .slice(0, 1)
+          .map((text) => JSON.parse(text) as DeclaredMachine);
+        load(session, inputs, items).catch(() => undefined);
+      }
       // For a resource that exists, `diff` follows, and knows more.
       const planned =
         !olds.owner && session.contextOf("Objects", inputs.owner).preview ? await review(inputs, "new") : undefined;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Disk, HardwareDetails } from "../model/details";
 import { JsonObject } from "../model/json";
 import { someNames } from "../model/problems";
@@ -89,8 +89,14 @@ function isArray({ RAIDType, VolumeType }: JsonObject): boolean {
 /** The disks that an operating system sees on one controller: its RAID volumes, and the drives that are in none. */
 async function disksOn(session: RedfishSession, controller: JsonObject): Promise<Disk[] | undefined> {
   const drives = await session.followAll(controller.Drives ?? []);
-  const arrays = (await session.members(controller.Volumes))?.filter(isArray) ?? [];
+  const listed = await session.members(controller.Volumes);
   if (!drives) return undefined;
+  // Some services link to volumes that they do not implement, so a list that fails is a hole only if there are some.
+  const hasVolumes = async (): Promise<boolean> =>
+    drives.some(({ Links }) => Object(Links).Volumes?.length) ||
+    (await session.follow(controller.Volumes)) !== undefined;
+  if (!listed && (await hasVolumes())) return undefined;
+  const arrays = listed?.filter(isArray) ?? [];
   const drivesOf = (volume: JsonObject): JsonObject[] => {
     const ids = [Object(volume.Links).Drives].flat().map((link) => Object(link)["@odata.id"]);
     return drives.filter((drive) => ids.includes(drive["@odata.id"]));

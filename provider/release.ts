@@ -3,14 +3,14 @@ import { deadlineOf, hasStarted } from "../model/decide";
 import { annotationOf, HardwareObject } from "../model/kubernetes";
 import { describeOwner, sameStack } from "../model/owner";
 import { preflight } from "../model/preflight";
-import { messageOf, refuseAny } from "../model/problems";
+import { refuseAny } from "../model/problems";
 import { Entry, entryOf, othersOf, recordOf, withEntry } from "../model/record";
 import { releaseActsOn, workflowOfRun } from "../model/rollout-plan";
 import { Settings } from "../model/rollout-spec";
 import { workflowsFor } from "../model/world";
 import { removeLeftoverJobs, switchPower } from "./bmc-jobs";
 import { replaceRecord, Workplace } from "./hold";
-import { Lifecycle } from "./lifecycle";
+import { Lifecycle, takeOutOfService } from "./lifecycle";
 import { finishRun, MOST_ROUNDS, withVariables } from "./member";
 import { allDone } from "./resource";
 import { drive, newRun } from "./run";
@@ -94,11 +94,8 @@ export function release(place: Workplace, name: string, { settings, lifecycle, l
       wiped ||= isWiping && last?.state === "STATE_SUCCESS";
       return false;
     }
-    if (acts && entry.success && lifecycle.before && !drained) {
-      place.progress(name, "before");
-      await lifecycle.before(hardware, "release").catch((error: unknown) => {
-        throw new Error(`before: ${messageOf(error)}. Its power was left alone`);
-      });
+    if (acts && entry.success && !drained) {
+      await takeOutOfService(place, lifecycle, hardware, "release");
       drained = true;
     }
     if (acts && onRelease.template && !wiped) {

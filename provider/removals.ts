@@ -7,9 +7,15 @@ import { ResourceType } from "./stub";
  * A preview calls no resource that is to be deleted, so another one names the machines that the deletion releases:
  * the first to be checked after all rollouts have taken what they inherit.
  */
-export async function announceRemovals(session: Session, type: ResourceType, owner: Owner): Promise<void> {
-  if (!session.contextOf(type, owner).preview || session.hasAnnouncedRemovals || session.unplanned().length > 0) return;
+export async function announceRemovals(
+  session: Session,
+  type: ResourceType,
+  owner: Owner,
+  loadHardware?: () => Promise<unknown>,
+): Promise<void> {
+  if (!session.contextOf(type, owner).preview || session.hasAnnouncedRemovals || session.unplanned.size > 0) return;
   session.hasAnnouncedRemovals = true;
+  await loadHardware?.();
   const released = new Map<Owner, string[]>();
   for (const hardware of session.allSites().flatMap((site) => site.knownHardware())) {
     for (const [other] of othersOf(recordOf(hardware))) {

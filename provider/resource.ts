@@ -1,6 +1,7 @@
 import { plain } from "../model/json";
 import { messageOf } from "../model/problems";
 import { Session } from "./session";
+import { CommonInputs, ResourceType } from "./stub";
 
 /** A dynamic resource, as Pulumi calls it. None ever asks to be replaced. */
 export interface Resource<Inputs, Outputs> {
@@ -18,6 +19,25 @@ export interface Resource<Inputs, Outputs> {
 
 export function failures(reasons: string[]): { property: string; reason: string }[] {
   return reasons.map((reason) => ({ property: "", reason }));
+}
+
+/** `check` and `diff` from one `review`, which tells a preview what will happen, and says whether anything will. */
+export function reviewed<I extends CommonInputs, O>(
+  session: Session,
+  type: ResourceType,
+  review: (inputs: I, olds?: O) => Promise<boolean>,
+): Pick<Resource<I, O>, "check" | "diff"> {
+  return {
+    async check(olds, news) {
+      const inputs = session.admit(type, news);
+      // For a resource that exists, `diff` follows, and has the state.
+      if (!olds.owner && session.contextOf(type, inputs.owner).preview) await review(inputs);
+      return { inputs };
+    },
+    diff: async (_id, olds, news) => ({
+      changes: !session.isRefreshing(type, news.owner) && (await review(news, olds)),
+    }),
+  };
 }
 
 /** Results become plain JSON, which Pulumi needs, and errors one line of text without secrets or a stack. */

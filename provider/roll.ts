@@ -70,6 +70,11 @@ export async function roll(
   const { owner, settings } = rollout;
   await tidyRecords(place, rollout);
   const plan = await claim(place, rollout, planner);
+  await allDone(
+    plan.passedOver.map((hardware) =>
+      replaceRecord(place.site.cluster, hardware, { ...recordOf(hardware), saidInstalled: true }),
+    ),
+  );
   const refusal = plan.problems.length > 0 ? place.session.redact(listLines(plan.problems.map(describeProblem))) : "";
   const halt = refusal ? "the resource was refused" : blockedBy ? `${blockedBy} did not succeed` : settings.paused;
   const reports = new Map<string, Report>();

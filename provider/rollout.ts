@@ -6,7 +6,7 @@ import { clusterProblems } from "../model/cluster/safety";
 import { addressOf } from "../model/hardware";
 import { canonical, mapValues } from "../model/json";
 import { keyOf } from "../model/kubernetes";
-import { describeOwner, kindOf, sameStack } from "../model/owner";
+import { describeOwner, sameStack } from "../model/owner";
 import { describeProblem, listLines } from "../model/problems";
 import { entryOf, othersOf, recordOf, withEntry, withRecord } from "../model/record";
 import { Report } from "../model/report";
@@ -17,7 +17,7 @@ import { World } from "../model/world";
 import { commandHooks } from "./lifecycle";
 import { reportAtRest } from "./member";
 import { nodeLifecycle } from "./node-lifecycle";
-import { Resource } from "./resource";
+import { Resource, reviewed } from "./resource";
 import { hasWork, roll } from "./roll";
 import { isUnknown, randomId, Session, Site } from "./session";
 import { RolloutInputs, RolloutOutputs } from "./stub";
@@ -59,7 +59,7 @@ function withNodes(reports: Record<string, Report>, { settings }: Rollout, world
 /** Brings a set of machines to "has run this". It returns its results, failed or not; the Verdict fails the update. */
 export function rollout(session: Session): Resource<RolloutInputs, RolloutOutputs> {
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
-    const { protect, preview, siblings = [], declared } = session.contextOf("Rollout", inputs.owner);
+    const { protect, preview, siblings = [] } = session.contextOf("Rollout", inputs.owner);
     const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
     return {
       owner: inputs.owner,
@@ -71,15 +71,19 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
       key: olds?.key,
       protect,
       siblings,
+      adoptedElsewhere: new Set(
+        siblings.flatMap(({ selection }) => (selection.namespace === settings.namespace ? selection.adopt : [])),
+      ),
+      declaredNames: session.declaredNames,
       isDeclared: session.isDeclared,
       leftBy: (name) => session.site(inputs.connection).leaving.get(`${settings.namespace}/${name}`),
-      upgradeIsDue: preview && declared.some((other) => kindOf(other) === "TinkerbellUpgrade"),
+      upgradeIsDue: preview && session.declaredKinds.has("TinkerbellUpgrade"),
     };
   }
 
   function plan(inputs: RolloutInputs, ours: Rollout, world: World): RolloutPlan {
     const result = planRollout(ours, world, Date.now());
-    session.planned.add(ours.owner);
+    session.unplanned.delete(ours.owner);
     for (const hardware of result.leaving) session.site(inputs.connection).leaving.set(keyOf(hardware), ours.owner);
     const node = nodeOf(inputs);
     if (node) result.problems.push(...clusterProblems(node.role, ours, result, world, node.mark.ca));
@@ -99,7 +103,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     const { owner } = inputs;
     const { preview } = session.contextOf("Rollout", owner);
     if (isUnknown(inputs.selection, inputs.settings, inputs.node)) {
-      session.planned.add(owner);
+      session.unplanned.delete(owner);
       session.hasUnknownRollout = true;
       await session.say(
         "Rollout",
@@ -130,7 +134,12 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
         ...warnings.map((warning) => session.say("Rollout", owner, "warning", warning)),
       ]);
     }
-    if (!world.dialect || olds?.refusal || planned.problems.length + planned.leaving.length > 0) return true;
+    if (
+      !world.dialect ||
+      olds?.refusal ||
+      planned.problems.length + planned.leaving.length + planned.passedOver.length > 0
+    )
+      return true;
     const reports = Object.fromEntries(planned.members.map((member) => [member.name, reportAtRest(member, ours)]));
     return (
       planned.members.some((member) => hasWork(member, ours)) ||
@@ -158,15 +167,7 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
   }
 
   return {
-    async check(olds, news) {
-      const inputs = session.admit("Rollout", news);
-      // For a resource that exists, `diff` follows, and has the state.
-      if (!olds.owner && session.contextOf("Rollout", inputs.owner).preview) await review(inputs);
-      return { inputs };
-    },
-    diff: async (_id, olds, news) => ({
-      changes: !session.isRefreshing("Rollout", news.owner) && (await review(news, olds)),
-    }),
+    ...reviewed(session, "Rollout", review),
     create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
     update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
   };

@@ -5,10 +5,10 @@ import { HardwareObject, holds } from "../model/kubernetes";
 import { conditionsOn, timestamp } from "../model/outcome";
 import { messageOf } from "../model/problems";
 import { MachineRecord, recordOf, Run } from "../model/record";
-import { backOff, freshName, inTurn, JobFault, MOST_ATTEMPTS, removeJobs, runJob } from "./bmc-jobs";
+import { backOff, freshName, JobFault, MOST_ATTEMPTS, removeJobs, runJob } from "./bmc-jobs";
 import { close } from "./close";
 import { controllerJobsOf, follow } from "./follow";
-import { Hold, LostHold, Workplace } from "./hold";
+import { Hold, LostHold, turnsOf, Workplace } from "./hold";
 import { rehearse, RunFailure, submit, workflowRef } from "./workflows";
 
 /** What it takes to begin a run, or to go on with one whose Workflow does not exist yet. */
@@ -71,9 +71,13 @@ async function boot(
   };
   if (!options.mode) return options.toggle ? open({}).then(() => undefined) : undefined;
   hold.progress("queue", "waiting for a turn at Rufio");
-  return inTurn(hold.place, async (queued) => {
+  const { jobs, rehearsals } = turnsOf(hold.place);
+  return jobs.take(async () => {
     hold.progress("boot", hold.run.attempt > 1 ? `power cycle, attempt ${hold.run.attempt}` : "power cycle");
-    const worthIt = queued && options.mode === "netboot" && hold.place.world.dialect?.generation.throttled;
+    const worthIt =
+      (jobs.isCrowded || rehearsals.isCrowded) &&
+      options.mode === "netboot" &&
+      hold.place.world.dialect?.generation.throttled;
     const { powered } = hold.run;
     await open({
       phase: "boot",
@@ -96,7 +100,8 @@ async function advance(hold: Hold, order: Order | undefined): Promise<void> {
     if (!order) throw new RunFailure(hold.run.phase, "the run was interrupted before any action began");
     return order;
   };
-  if (hold.run.phase === "boot") await rehearse(hold, need().assignment);
+  if (hold.run.phase === "boot")
+    await turnsOf(hold.place).rehearsals.take(async () => rehearse(hold, need().assignment));
   for (;;) {
     let fault: JobFault | undefined;
     if (hold.run.phase === "boot") {

@@ -3,12 +3,13 @@ import pLimit from "p-limit";
 import type { Pki } from "../model/cluster/pki";
 import type { NodeRole } from "../model/cluster/role";
 import { HardwareObject, keyOf, Kind } from "../model/kubernetes";
-import { kindOf, Owner } from "../model/owner";
+import { kindOf, nameOf, Owner } from "../model/owner";
 import { messageOf, redact } from "../model/problems";
 import { hasStatus } from "./client";
 import { Cluster } from "./cluster";
 import { Level, Log } from "./engine";
-import { Connection, Context, ResourceType, UNKNOWN } from "./stub";
+import { Connection, Context, ResourceType, UNKNOWN, unpackOwners } from "./stub";
+import { turnsAt } from "./turns";
 import { Foresight, View } from "./view";
 
 export function randomId(bytes: number = 6): string {
@@ -19,13 +20,13 @@ export function isUnknown(...inputs: unknown[]): boolean {
   return inputs.includes(UNKNOWN);
 }
 
-const NO_CONTEXT: Context = { urn: "", preview: false, protect: false, declared: [] };
+const NO_CONTEXT: Context = { urn: "", preview: false, protect: false };
 
 /** What all resources share about one cluster. */
 export class Site {
   readonly foresight = new Foresight();
-  /** Made with the first BMC Job. */
-  jobTurns?: pLimit.Limit;
+  /** Made at first use, once the generation is known. */
+  turns?: ReturnType<typeof turnsAt>;
   /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
   readonly inheritances = new Set<string>();
   /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
@@ -100,12 +101,16 @@ export class Session {
   readonly declaredObjects = new Map<Owner, Set<string>>();
   /** The Clusters that the program declares, by the fingerprint of their PKI. */
   readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
-  /** The rollouts that have looked at their machines. */
-  readonly planned = new Set<Owner>();
+  /** The program's rollouts that have yet to say which machines are theirs. */
+  readonly unplanned = new Set<Owner>();
+  /** The names and the kinds of the program's components. */
+  readonly declaredNames = new Set<string>();
+  readonly declaredKinds = new Set<string>();
   /** A preview has met a rollout whose arguments it cannot know. */
   hasUnknownRollout = false;
   hasAnnouncedRemovals = false;
   private readonly declared = new Set<Owner>();
+  private lastDeclared?: string;
   private readonly contexts = new Map<string, Context>();
   private readonly secrets = new Set<string>();
   private readonly sites = new Map<string, Site>();
@@ -116,11 +121,20 @@ export class Session {
   admit<T extends { owner: Owner; context?: string }>(type: ResourceType, news: T): T {
     const { context: text, ...inputs } = news;
     if (text === undefined || isUnknown(text)) return inputs as T;
-    const context = JSON.parse(text) as Context;
+    const { declared, ...context } = JSON.parse(text) as Context;
     this.contexts.set(`${type}/${news.owner}`, context);
-    for (const owner of context.declared) this.declared.add(owner);
+    if (declared && declared !== this.lastDeclared) this.declare(unpackOwners((this.lastDeclared = declared)));
     this.keepSecret(context.secrets ?? []);
     return inputs as T;
+  }
+
+  private declare(owners: Owner[]): void {
+    for (const owner of owners.filter((each) => !this.declared.has(each))) {
+      this.declared.add(owner);
+      this.declaredNames.add(nameOf(owner));
+      this.declaredKinds.add(kindOf(owner));
+      if (/^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner))) this.unplanned.add(owner);
+    }
   }
 
   /** `destroy` and `refresh` run no program, and have none. */
@@ -139,13 +153,6 @@ export class Session {
 
   /** With no program running, as in `destroy --target`, nobody may be taken for removed. */
   readonly isDeclared = (owner: Owner): boolean => !this.hasProgram || this.declared.has(owner);
-
-  /** The program's rollouts that have yet to say which machines are theirs. */
-  unplanned(): Owner[] {
-    return [...this.declared].filter(
-      (owner) => /^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner)) && !this.planned.has(owner),
-    );
-  }
 
   allSites(): Site[] {
     return [...this.sites.values()];

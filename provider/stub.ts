@@ -1,3 +1,4 @@
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import type { Chooser } from "../model/members";
 import type { Owner } from "../model/owner";
 
@@ -37,12 +38,23 @@ export interface Context {
   urn: string;
   preview: boolean;
   protect: boolean;
-  /** For Objects and Rollouts: every resource of ours that the program declares. */
-  declared: Owner[];
+  /** For Objects and Rollouts: every resource of ours that the program declares, from `packOwners`. */
+  declared?: string;
   /** For a pool: the other rollouts' selections. */
   siblings?: Chooser[];
   /** Texts that no message may contain. */
   secrets?: string[];
+}
+
+/** Any resource may be the only one that the engine checks, so each carries the whole list, and that must be small. */
+export function packOwners(owners: Owner[]): string {
+  return brotliCompressSync(JSON.stringify(owners.toSorted()), {
+    params: { [constants.BROTLI_PARAM_QUALITY]: 5 },
+  }).toString("base64");
+}
+
+export function unpackOwners(packed: string): Owner[] {
+  return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString()) as Owner[];
 }
 
 export interface CommonInputs {

@@ -31,7 +31,8 @@ export class View implements World {
   ) {}
 
   private isForeseen(kind: Kind, { metadata }: KubeObject): boolean {
-    return this.foresight.objects.has(`${kind}/${metadata.namespace}/${metadata.name}`);
+    const { objects } = this.foresight;
+    return objects.size > 0 && objects.has(`${kind}/${metadata.namespace}/${metadata.name}`);
   }
 
   get<K extends Kind>(kind: K, namespace: string, name: string): ObjectTypes[K] | undefined {

@@ -8,10 +8,10 @@ const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: 
 
 /** Arguments that may hold a `secure:` value. Passwords and user data of machines are secret in any case. */
 const MAY_BE_SECRET =
-  /^(data|actions|cloudImage|image|registry|hardwareMap|hooks|snippets|credentials|preparingActions|isoURL|\w+Url)$/;
+  /^(data|actions|cloudImage|image|registry|hardwareMap|hooks|snippets|credentials|preparingActions|annotations|description|isoURL|\w+Url)$/;
 /** Arguments whose keys are the user's names, and not arguments. */
 const BY_NAME =
-  /^(hardware|inventories|templates|workflows|pools|hosts|classifications|machines|overrides|workerPools|selector|labels|annotations|disks)$/;
+  /^(hardware|inventories|templates|workflows|pools|hosts|classifications|machines|overrides|workerPools|selector|labels|disks)$/;
 
 function markSecrets(value: unknown, key: string): unknown {
   if (!isObject(value)) return value;

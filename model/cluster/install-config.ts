@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readInstallConfig } from "../importers/install-config";
 import { parseDocument } from "../importers/yaml-documents";
 import { JsonObject, plain } from "../json";

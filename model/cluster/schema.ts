@@ -1,12 +1,12 @@
 import { isIP } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import { diskSchema, imageSchema } from "../actions";
 import { parseBmcAddress } from "../bmc-address";
 import { rollingFields, runFields, selectionFields } from "../rollout-spec";
 import * as values from "../values";
 import { cidrSchema } from "./networks";
 
-const sshKeys = z.array(values.matching(/^(?!-----)\S+ [^\n\r]+$/, "one public SSH key"));
+const sshKeys = z.array(values.sshKey);
 
 const KUBELET_MAY_SET =
   /^([^/]+\.)?(kubelet|node)\.kubernetes\.io\/|^kubernetes\.io\/(hostname|arch|os)$|^beta\.kubernetes\.io\/(arch|os|instance-type)$|^(topology|failure-domain\.beta)\.kubernetes\.io\/(region|zone)$/;

@@ -1,5 +1,5 @@
 import { parseDocument } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { isObject, JsonObject, plain } from "../json";
 import { refuse } from "../problems";
 import * as values from "../values";

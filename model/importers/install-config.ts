@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readText } from "../files";
 import { isObject } from "../json";
 import { collect, Problem, refuse } from "../problems";

@@ -1,5 +1,6 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isObject } from "../json";
+import { ANNOTATIONS } from "../kubernetes";
 import { refuse } from "../problems";
 import * as values from "../values";
 import { parseDocument, partOf, placeIn, YamlDocument } from "./yaml-documents";
@@ -16,8 +17,14 @@ export const metadataSchema = z.object({
 });
 export type Metadata = z.output<typeof metadataSchema>;
 
-export function usersAnnotations({ annotations = {} }: Metadata): Record<string, string> | undefined {
+/** The annotations that the object's author wrote, and those of our `marks` that are set. */
+export function usersAnnotations(
+  { annotations = {} }: Metadata,
+  marks: { installed?: boolean; unread?: string } = {},
+): Record<string, string> | undefined {
   const kept = Object.entries(annotations).filter(([key]) => !NOT_THE_USERS.test(key));
+  if (marks.installed) kept.push([ANNOTATIONS.installed, "true"]);
+  if (marks.unread) kept.push([ANNOTATIONS.unread, marks.unread]);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { metal3DetailsSchema } from "../details";
 import { JsonObject } from "../json";
 import { refuse } from "../problems";
@@ -110,7 +110,10 @@ export function importBareMetalHost(document: YamlDocument, companions: Companio
   const args = {
     namespace,
     labels: metadata.labels,
-    annotations: usersAnnotations(metadata),
+    annotations: usersAnnotations(metadata, {
+      installed: external || status?.provisioning?.state === "provisioned",
+      unread: (["userData", "networkData"] as const).filter((key) => spec[key]?.name && !data(key)).join(),
+    }),
     interfaces: [{ mac: spec.bootMACAddress || inspectedBootMac(inspected) }],
     ...hostArgs(spec, { secret, username: credential("username"), password: credential("password") }),
     arch: archOf(spec.architecture || details?.cpu?.arch),

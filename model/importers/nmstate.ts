@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { JsonObject } from "../json";
 import { Link, netplanText } from "../netplan";
 import * as values from "../values";

@@ -1,5 +1,5 @@
 import { isIP, isIPv4 } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import { isObject, JsonObject, plain } from "../json";
 import { ANNOTATIONS } from "../kubernetes";
 import { INTERFACE_NAME } from "../netplan";
@@ -132,6 +132,9 @@ export function importHardware(document: YamlDocument, companions: Companions): 
   const nics = spec.interfaces;
   const annotation = (key: keyof typeof ANNOTATIONS): string | undefined => metadata.annotations?.[ANNOTATIONS[key]];
   const json = (key: keyof typeof ANNOTATIONS): unknown => jsonAnnotation(document, metadata, ANNOTATIONS[key]);
+  const isRecordedAsInstalled = Object.values(Object(json("record")).owners ?? {}).some(
+    (entry) => Object(entry).success,
+  );
   const netboot = mayNetboot(nics, annotation("netboot"));
   const machine = {
     arch: nics.map((nic) => nic.dhcp.arch).find((arch) => arch === "x86_64" || arch === "aarch64"),
@@ -143,7 +146,10 @@ export function importHardware(document: YamlDocument, companions: Companions): 
   const args = {
     namespace: metadata.namespace,
     labels: metadata.labels,
-    annotations: usersAnnotations(metadata),
+    annotations: usersAnnotations(metadata, {
+      installed: isRecordedAsInstalled || Boolean(annotation("installed")),
+      unread: annotation("unread"),
+    }),
     ...machine,
     interfaces,
     hostname: hostname ?? (interfaces[0] as JsonObject | undefined)?.hostname,

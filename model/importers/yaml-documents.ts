@@ -1,5 +1,5 @@
-import type * as Yaml from "yaml";
-import { z } from "zod";
+import * as yaml from "yaml";
+import * as z from "zod";
 import { isObject, JsonObject } from "../json";
 import { collect, InputError, Problem, refuse, refuseAny } from "../problems";
 import * as values from "../values";
@@ -15,12 +15,8 @@ export interface YamlDocument {
 
 const MOST_ALIAS_USES = 100_000;
 
-// Loaded late, so that a stack with only CSV files never pays for it.
-// eslint-disable-next-line @typescript-eslint/no-require-imports
-const loadYaml = (): typeof Yaml => require("yaml") as typeof Yaml;
-
 function offsetOf(root: unknown, field: string): number {
-  const { isMap, isNode, isSeq } = loadYaml();
+  const { isMap, isNode, isSeq } = yaml;
   let node = root;
   let start = root;
   for (const step of pathOf(field)) {
@@ -31,8 +27,8 @@ function offsetOf(root: unknown, field: string): number {
   return (isNode(start) && start.range?.[0]) || 0;
 }
 
-function tidy(document: Yaml.Document, fault: (offset: number, message: string) => void): void {
-  const { isScalar, visit } = loadYaml();
+function tidy(document: yaml.Document, fault: (offset: number, message: string) => void): void {
+  const { isScalar, visit } = yaml;
   visit(document, {
     // The library's own check for repeated keys takes quadratic time.
     Map(_key, map) {
@@ -53,7 +49,6 @@ function tidy(document: Yaml.Document, fault: (offset: number, message: string) 
 
 /** The documents of a YAML or JSON text. `lineAt` turns its line numbers into the file's. */
 export function parseDocuments(file: string, text: string, lineAt: (line: number) => number = Number): YamlDocument[] {
-  const yaml = loadYaml();
   const lineCounter = new yaml.LineCounter();
   const lineOf = (offset: number): number => lineAt(lineCounter.linePos(offset).line);
   const problems: Problem[] = [];

@@ -48,7 +48,7 @@ describe("cloudImage", () => {
     );
     assertRefused(() => compile({ url: "http://h/a.raw.zst" }), /url: needs zstd/);
     assertRefused(() => compile({ url: "os.raw" }), /url: must be an http/);
-    assertRefused(() => compile({ sshKeys: ["-----BEGIN OPENSSH PRIVATE KEY-----"] }), /must be one public key/);
+    assertRefused(() => compile({ sshKeys: ["-----BEGIN OPENSSH PRIVATE KEY-----"] }), /must be one public SSH key/);
     assertRefused(
       () => compile({ networkData: "interfaces: []" }),
       /^networkData: must be cloud-init's network config/,

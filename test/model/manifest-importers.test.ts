@@ -44,6 +44,11 @@ stringData: { password: 007 }
 `;
 
 describe("Tinkerbell manifests", () => {
+  it("keeps the fact that a stack had installed the machine", () => {
+    const exported = HARDWARE.replace('record: "{}"', `record: '{"owners":{"p/s/Workflow/w":{"success":{}}}}'`);
+    assert.deepEqual(read(exported, BMC).a!.annotations, { note: "mine", "pulumi-tinkerbell/installed": "true" });
+  });
+
   it("keeps every field but allowPXE and what the server or a stack added", () => {
     assert.deepEqual(read(HARDWARE, BMC).a, {
       namespace: "lab",

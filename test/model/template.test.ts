@@ -64,6 +64,12 @@ describe("templates", () => {
     [{ data: "a", file: "b" }, /exactly one of/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.qcow2" } }] }, /not a raw image/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.gz?x=1" } }] }, /no query/],
+    [{ actions: [{ image2disk: { url: { expression: ".url" }, checksum: "a" } }] }, /needs a plain `url`/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw", checksum: "a" } }] }, /checksum: must be 32 or/],
+    [{ actions: [{ oci2disk: { url: "r/x.raw.gz:v1" } }] }, /seems compressed/],
+    [{ actions: [{ kexec: { partition: 1, fsType: "ext4", kernelPath: "/vmlinuz" } }] }, /both of kernelPath/],
+    [{ actions: [{ cexec: { partition: 1, fsType: "ext4", command: "true", chroot: false } }] }, /has no shell/],
+    [{ actions: [{ writefile: { partition: 1, fsType: "ext4", path: "/a", contents: "", mode: "4755" } }] }, /setuid/],
     [{ actions: [{ wipe: { disks: [] } }] }, /at least one disk/],
     [{ file: "absent.yaml" }, /absent.yaml: cannot be read/],
   ];

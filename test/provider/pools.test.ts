@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, steps, TINK, useSandbox } from "../support/sandbox";
+import { scratchFile } from "../support/scratch-files";
 import { Killed, Stack } from "../support/stack";
 
 describe("pools", () => {
-  const lab = useSandbox({ machines: 80, actionTime: 50 });
+  const lab = useSandbox({ machines: 90, actionTime: 50 });
   let racks = 0;
   /** No BMC Job is needed for machines that sit in the installer, which keeps these tests quick. */
   const QUICK = { bootOptions: { oneTimeNetboot: false, bootFromDisk: false }, onRelease: { powerOff: false } };
@@ -89,6 +90,86 @@ describe("pools", () => {
     const { program, stack, runs } = await rack(1, { adopt: ["nod-1"] });
     assert.match((await stack.up(program)).p!.refusal, /adopt: names nod-1/);
     assert.deepEqual(runs(), [0]);
+  });
+
+  it("reinstalls nothing while a name in exclude, overrides or after is mistyped", async () => {
+    const { program, stack, runs, pool } = await rack(1, { revision: "1" });
+    await stack.up(program);
+    for (const typo of [{ exclude: ["nod-1"] }, { overrides: { "nod-1": { template: "x" } } }, { after: ["nod-1"] }]) {
+      const up = async (revision: string) =>
+        (await stack.up({ ...program, pools: { p: { ...pool, ...typo, revision } } })).p!;
+      assert.match((await up("2")).refusal, new RegExp(`${Object.keys(typo)}: names nod-1`));
+      assert.equal((await up("1")).refusal, "");
+    }
+    assert.deepEqual(runs(), [1]);
+  });
+
+  it("remembers a machine that adopt named and the pool did not take", async () => {
+    const { names, program, stack, runs, pool, states } = await rack(2, { replicas: 1 });
+    pool.adopt = [names[0]];
+    await states();
+    pool.adopt = names;
+    await states();
+    Object.assign(pool, { adopt: [], replicas: 2 });
+    assert.match((await stack.up(program)).p!.refusal, /perhaps in use/);
+    assert.deepEqual(runs(), [0, 0]);
+    pool.overwrite = [names[1]];
+    await states();
+    assert.deepEqual([runs(), (await lab.record(names[1]!)).saidInstalled], [[0, 1], undefined]);
+  });
+
+  it("does not install a machine that another pool's adopt names", async () => {
+    const { names, program, stack, runs, pool } = await rack(2);
+    program.pools.a = { ...pool, replicas: 1, adopt: names };
+    assert.match((await stack.up(program)).p!.refusal, /an `adopt` list has called it installed/);
+    assert.deepEqual(runs(), [0, 0]);
+  });
+
+  describe("of imported Metal3 hosts", () => {
+    async function imported(spec: object, state: string) {
+      const site = await rack(1);
+      const name = site.names[0]!;
+      const host = {
+        apiVersion: "metal3.io/v1alpha1",
+        kind: "BareMetalHost",
+        metadata: { name },
+        spec: { bootMACAddress: lab.args(name).interfaces[0].mac, ...spec },
+        status: { provisioning: { state } },
+      };
+      const inventory: any = { files: [scratchFile("hosts.json", JSON.stringify(host))] };
+      const templates = { [site.id]: { cloudImage: { url: "http://127.0.0.1/a.raw", checksum: "a".repeat(64) } } };
+      const up = async () => (await site.stack.up({ ...site.program, inventories: { rack: inventory }, templates })).p!;
+      return { ...site, name, inventory, up };
+    }
+
+    it("installs none that the file shows as provisioned, unless told to", async () => {
+      const { up, runs, pool, name } = await imported({}, "provisioned");
+      assert.match((await up()).refusal, /its inventory file shows it as installed/);
+      assert.deepEqual(runs(), [0]);
+      pool.overwrite = [name];
+      await up();
+      assert.deepEqual(runs(), [1]);
+    });
+
+    it("installs none without the user data that it refers to", async () => {
+      const { up, runs, inventory } = await imported({ userData: { name: "absent" } }, "available");
+      assert.match((await up()).refusal, /userData: is in a Secret that the inventory's files lack/);
+      assert.deepEqual(runs(), [0]);
+      inventory.defaults = { userData: "#cloud-config\n" };
+      await up();
+      assert.deepEqual(runs(), [1]);
+    });
+  });
+
+  it("switches no BMC whose address names a second system, until it has that system's name", async () => {
+    const { names, program, stack, machines } = await rack(1, { bootOptions: {} });
+    const { bmc } = machines[names[0]!];
+    bmc.address += "/redfish/v1/Systems/2";
+    await stack.up(program, { preview: true });
+    assert.match(stack.refusals.join(), /bmc.systemName: its address names one of several systems/);
+    bmc.systemName = "Two";
+    await stack.up(program, { preview: true });
+    assert.deepEqual(stack.refusals, []);
   });
 
   it("installs side by side, and one failure stops no other", async () => {
@@ -215,7 +296,7 @@ describe("pools", () => {
 
   it("moves a machine to another pool only in an up whose preview says so", async () => {
     const { names, machines, pool, stack, program, runs } = await rack(3, { selector: { side: "a" } });
-    program.pools.later = { ...pool, selector: { side: "b" }, after: ["unrelated"] };
+    program.pools.later = { ...pool, selector: { side: "b" }, after: ["rack"] };
     names.forEach((name, index) => (machines[name].labels.side = index < 2 ? "a" : "b"));
     await stack.up(program);
     machines[names[0]!].labels.side = "b";

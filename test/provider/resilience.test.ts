@@ -172,6 +172,18 @@ describe("a run that is disturbed", () => {
     assert.deepEqual([lab.actions(name), await lab.netbootOpen(name)], [["one", "two"], false]);
   });
 
+  it("says so when the controller is to drive and has no rights on BMC Jobs", async function () {
+    if (process.env.TINKERBELL_BINARY) this.skip();
+    const name = lab.fresh();
+    const path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/tink-manager-role";
+    const { rules } = await lab.sandbox.api("GET", path);
+    await lab.sandbox.api("PATCH", path, { rules: rules.filter(({ resources }: any) => !resources.includes("jobs")) });
+    const workflow = { bootOptions: NETBOOT, drivenBy: "controller", timeouts: { boot: "3s" } };
+    const result = (await new Stack(lab.sandbox.kubeconfig).up(programFor(name, workflow))).w![name]!;
+    assert.match(result.error!, /has made no BMC Job.*TinkerbellUpgrade/);
+    assert.deepEqual([lab.events(name), await lab.netbootOpen(name), await lab.workflows(name)], [[], false, []]);
+  });
+
   for (const [program, message] of [
     ["rufio", /Rufio has not picked up/],
     ["tink-controller", /controller has not rendered/],

@@ -85,6 +85,18 @@ describe("cloudImage under BusyBox", () => {
   const assertUntouched = () => assert.ok(readFileSync(disk).equals(OLD_DATA));
   const assertUnbootable = () => assert.notEqual(slice(510, 2).toString("hex"), "55aa");
 
+  it("verifies an image2disk that has a checksum, and adds nothing to its image", async () => {
+    const packed = images["os.raw.gz"];
+    const write = (body: Buffer) => {
+      const image2disk = { url: serve("os.raw.gz", body, packed.length), checksum: sum(packed) };
+      return runTemplate(compileTemplate("os", { actions: [{ image2disk }] }).data, [disk]);
+    };
+    assert.match((await write(packed.subarray(0, -100)))!, /^image2disk: /);
+    assertUnbootable();
+    assert.equal(await write(packed), undefined);
+    assert.ok(slice(0, raw.length).equals(raw));
+  });
+
   for (const name of [
     "os.raw",
     "os.raw.gz",

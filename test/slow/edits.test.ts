@@ -46,7 +46,7 @@ describe("edits through the real CLI", () => {
       const copy = join(project.dir, "node_modules/pulumi-tinkerbell");
       rmSync(copy);
       for (const part of ["dist", "package.json"]) cpSync(join(ROOT, part), join(copy, part), { recursive: true });
-      const file = join(copy, "dist/model/template-text.js");
+      const file = join(copy, "dist/bundles/program.js");
       const changed = readFileSync(file, "utf8").replace("name: provision", "name: provision-anew");
       writeFileSync(file, changed);
       symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
@@ -82,6 +82,8 @@ describe("edits through the real CLI", () => {
   it("names what a removal releases, and releases nothing while a possible heir is left out", async () => {
     const sections = { hardware, templates: { t: steps("install"), wipe: steps("wipe") } };
     assert.match(await project.config(sections).passes("preview"), /renamed: will be released.*Workflow "other"/);
+    const onlyTemplates = project.config({ templates: sections.templates });
+    assert.match(await onlyTemplates.passes("preview"), /renamed: will be released/);
     const broken = {
       data: "name: t\nglobal_timeout: 9\ntasks: [{ name: t, worker: w, actions: [{ name: a, image: a, timeout: 9 }] }]",
       namespace: "absent",

@@ -85,6 +85,22 @@ describe("the fleet guides, through the real CLI", () => {
   });
 });
 
+describe("two pools", () => {
+  const lab = useSandbox({ machines: 2 });
+
+  it("waits for another pool's adopt list, and keeps an unmarked registry password out of the state", async () => {
+    const project = new Project(lab.sandbox).program(`
+      const inventory = new tink.Inventory("all", { machines });
+      const template = new tink.Template("t", { actions: [tink.actions.oci2disk({ url: "127.0.0.1/os:1", username: "u", password: "unmarked" })] });
+      const installed = new Promise((resolve) => setTimeout(resolve, 5000, ["node-1"]));
+      exports.a = new tink.MachinePool("a", { inventory, template, replicas: 1 }).succeeded;
+      exports.b = new tink.MachinePool("b", { inventory, template, replicas: 1, adopt: installed }).succeeded;`);
+    await project.up();
+    assert.deepEqual([await project.outputs(), lab.events("node-1")], [{ a: ["node-2"], b: ["node-1"] }, []]);
+    assert.doesNotMatch(project.stateText(), /unmarked/);
+  });
+});
+
 describe("a thousand machines", () => {
   const lab = useSandbox({ machines: 1000, controllers: false });
 

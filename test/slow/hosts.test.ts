@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
+import { digest } from "../../model/json";
 import { Project, UP } from "../support/cli";
 import { steps, TINK, useSandbox } from "../support/sandbox";
 
 const image = (name: string) => ({ url: `http://127.0.0.1/${name}.raw.gz`, checksum: "a".repeat(64) });
 
 describe("hosts, through the real CLI", () => {
-  const lab = useSandbox({ machines: 9 });
+  const lab = useSandbox({ machines: 10 });
   const inspected = (name: string) =>
     lab.args(name, { inspect: "redfish", bmc: { ...lab.args(name).bmc, certificateVerification: "Disabled" } });
 
@@ -69,6 +70,34 @@ describe("hosts, through the real CLI", () => {
     assert.doesNotMatch(project.stateText(), /host-secret/);
     await project.destroy();
     assert.equal(await lab.exists(`${TINK}/hardware/${name}`), false);
+  });
+
+  it("reinstalls nothing for a new signature or password in the URL, also where 0.1.0 recorded all of it", async () => {
+    const name = await lab.inInstaller();
+    const signed = (key: string) => `http://user:${key}@127.0.0.1/one.raw.gz?signature=${key}`;
+    const project = new Project(lab.sandbox);
+    const up = (key: string, wrap = "String") =>
+      project
+        .program(
+          `new tink.BareMetalHost("${name}", { ...machines["${name}"], bmc: undefined, image: { ...${JSON.stringify(image("one"))}, url: ${wrap}("${signed(key)}") } });`,
+        )
+        .up();
+    const recordAsOf010 = async (key: string, more: object) => {
+      const [hardware, record] = [await lab.hardware(name), await lab.record(name)];
+      Object.assign(Object.values<any>(record.owners)[0].goal, {
+        memberRevision: `image:${digest(signed(key))}`,
+        ...more,
+      });
+      hardware.metadata.annotations["pulumi-tinkerbell/record"] = JSON.stringify(record);
+      await lab.sandbox.api("PUT", `${TINK}/hardware/${name}`, hardware);
+    };
+    await up("a");
+    await recordAsOf010("a", {});
+    await up("b");
+    await recordAsOf010("b", { image: undefined });
+    await up("b", "pulumi.secret");
+    await up("c", "pulumi.secret");
+    assert.deepEqual(lab.actions(name), ["write-image"]);
   });
 
   it("only powers an externally provisioned host, also when that ends", async () => {

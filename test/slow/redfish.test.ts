@@ -105,6 +105,11 @@ describe("Redfish inspection", () => {
     assert.deepEqual([storage, nics], [undefined, undefined]);
   });
 
+  it("does not take a RAID volume that cannot be read for none", async () => {
+    delete resources["/mirror"];
+    assert.equal((await inspect(plain)).storage, undefined);
+  });
+
   it("verifies the certificate before it sends the password", async () => {
     await assert.rejects(inspect(secure), { refused: false, message: /self.signed.*bmc.certificateVerification/ });
     assert.deepEqual(requests, []);

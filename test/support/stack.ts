@@ -9,7 +9,7 @@ import { objects } from "../../provider/objects";
 import { guarded } from "../../provider/resource";
 import { rollout } from "../../provider/rollout";
 import { Session } from "../../provider/session";
-import { UNKNOWN } from "../../provider/stub";
+import { packOwners, UNKNOWN } from "../../provider/stub";
 
 export interface Program {
   /** One Objects resource for each. */
@@ -134,7 +134,7 @@ export class Stack {
   /** The results by rollout and machine. */
   up(program: Program, options: Options = {}) {
     const [sets, rollouts] = [this.objectsOf(program), this.rolloutsOf(program)];
-    const declared = [...sets, ...rollouts].map(({ owner }) => owner);
+    const declared = packOwners([...sets, ...rollouts].map(({ owner }) => owner));
     const preview = options.preview ?? false;
     return this.command(options, async (resources) => {
       const seen = new Set<string>();
