@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { MachineEntry } from "../sandbox";
-import { inSandbox, Workspace } from "./measure";
+import { inSandbox, NO_CHECKPOINTS, Workspace } from "./measure";
 import { TEMPLATE } from "./programs";
+import { STACK_PROGRAM } from "./project-folder";
 import { Target } from "./report";
 
 type Machines = Record<string, MachineEntry>;
@@ -15,8 +16,20 @@ const files = ["../hardware.csv"];
 const templates = { t: { data: TEMPLATE } };
 const image = { url: "http://127.0.0.1/a.raw.gz", checksum: "a".repeat(64) };
 
+/** Pulumi hands a program its config in one environment variable. */
+const MOST_CONFIG_BYTES = 128 * 1024;
+/** A file backend rewrites the whole state at each step, which would take hours for more. */
+const MOST_WITH_CHECKPOINTS = 200;
+
+interface Case {
+  sizes: number[];
+  /** Each machine is a resource of its own. */
+  separate?: true;
+  sections: (machines: Machines, names: string[]) => Sections;
+}
+
 /** Machines are adopted, so that the figures are ours and Pulumi's, and not Tinkerbell's rate limits. */
-const CASES: Record<string, { sizes: number[]; sections: (machines: Machines, names: string[]) => Sections }> = {
+const CASES: Record<string, Case> = {
   Inventory: { sizes: [1, 100, 1000], sections: () => ({ inventories: { all: { files } } }) },
   "Inventory, 16 KiB of user data each": {
     sizes: [1000],
@@ -67,7 +80,8 @@ const CASES: Record<string, { sizes: number[]; sections: (machines: Machines, na
     }),
   },
   "Hardware and Workflow, one each": {
-    sizes: [1, 200],
+    sizes: [1, 100, 200, 1000],
+    separate: true,
     sections: (machines) => ({
       hardware: machines,
       templates,
@@ -75,7 +89,8 @@ const CASES: Record<string, { sizes: number[]; sections: (machines: Machines, na
     }),
   },
   BareMetalHost: {
-    sizes: [1, 100],
+    sizes: [1, 100, 1000],
+    separate: true,
     sections: (machines) => ({
       hosts: each(withoutBmc(machines) as Machines, (name, machine) => ({ ...machine, image, adopt: [name] })),
     }),
@@ -92,7 +107,6 @@ for (const [key, Type] of Object.entries(types)) {
   made[key] = Object.fromEntries(Object.entries(sections[key] ?? {}).map(([name, args]) => [name, new Type(name, linked(args))]));
 }
 if (cluster) new tink.Cluster("cluster", linked(cluster));`;
-const STACK_PROGRAM = 'module.exports = require("pulumi-tinkerbell/stacks").declareStack();';
 
 /** Every component through every command, from a program and from a stack file. `only` picks cases by name. */
 export async function components(only: string = ""): Promise<Target[]> {
@@ -100,24 +114,24 @@ export async function components(only: string = ""): Promise<Target[]> {
   console.log(
     "| Component | Machines | `preview` | First `up` | Unchanged `up` | `refresh` | `destroy` |\n| --- | --- | --- | --- | --- | --- | --- |",
   );
-  for (const [name, { sizes, sections }] of Object.entries(CASES).filter(([title]) => title.includes(only))) {
+  for (const [name, { sizes, sections, separate }] of Object.entries(CASES).filter(([title]) => title.includes(only))) {
     for (const machines of sizes) {
+      const skipsCheckpoints = separate && machines > MOST_WITH_CHECKPOINTS;
       const cells = await inSandbox({ machines, controllers: false }, async (sandbox) => {
         const given = sections(sandbox.machines, Object.keys(sandbox.machines));
-        const config = Object.fromEntries(Object.entries(given).map(([key, value]) => [`tinkerbell:${key}`, value]));
-        const projects = [
-          await new Workspace(sandbox).write("sections.json", JSON.stringify(given)).project(PROGRAM),
-          await new Workspace(sandbox).project(STACK_PROGRAM, config),
-        ];
+        const workspace = (): Workspace => new Workspace(sandbox, skipsCheckpoints ? NO_CHECKPOINTS : {});
+        const projects = [await workspace().write("sections.json", JSON.stringify(given)).project(PROGRAM)];
+        if (JSON.stringify(JSON.stringify(given)).length < MOST_CONFIG_BYTES)
+          projects.push(await workspace().project(STACK_PROGRAM, given));
         const times: string[][] = [[], [], [], [], []];
         for (const project of projects) {
           for (const [index, command] of (["preview", "up", "up", "refresh", "destroy"] as const).entries()) {
             times[index]?.push((await project.pulumi(command)).seconds.toFixed(1));
           }
         }
-        return times.map((pair) => pair.join(" / "));
+        return times.map((pair) => `${pair[0]} / ${pair[1] ?? "–"}`);
       });
-      console.log(`| ${[name, machines, ...cells].join(" | ")} |`);
+      console.log(`| ${[skipsCheckpoints ? `${name}, no checkpoints` : name, machines, ...cells].join(" | ")} |`);
     }
   }
   return [];

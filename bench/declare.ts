@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SandboxOptions } from "../sandbox";
-import { inSandbox, Measurement, median, Workspace } from "./measure";
+import { inSandbox, Measurement, medians, Workspace } from "./measure";
 import { manifestsIn, peer } from "./peer";
 import { EMPTY, INVENTORY } from "./programs";
 import { table, Target } from "./report";
@@ -16,12 +16,19 @@ export async function declare(slowPeer: boolean): Promise<Target[]> {
   const { empty, preview, ...ours } = await inSandbox(FLEET, async (sandbox) => {
     const nothing = await new Workspace(sandbox).project(EMPTY);
     const project = await new Workspace(sandbox).project(INVENTORY);
+    const first = row("Ours, first `up`", await project.pulumi("up"));
+    const quick = await medians(9, {
+      empty: () => nothing.pulumi("up"),
+      unchanged: () => project.pulumi("up"),
+      preview: () => project.pulumi("preview"),
+      refresh: () => project.pulumi("refresh"),
+    });
     return {
-      empty: row("An empty program, `up`", await median(() => nothing.pulumi("up"))),
-      first: row("Ours, first `up`", await project.pulumi("up")),
-      unchanged: row("Ours, unchanged `up`", await median(() => project.pulumi("up"))),
-      preview: row("Ours, `preview`", await median(() => project.pulumi("preview"))),
-      refresh: row("Ours, `refresh`", await median(() => project.pulumi("refresh"))),
+      first,
+      unchanged: row("Ours, unchanged `up`", quick.unchanged),
+      preview: row("Ours, `preview`", quick.preview),
+      refresh: row("Ours, `refresh`", quick.refresh),
+      empty: row("An empty program, `up`", quick.empty),
     };
   });
   const kubectl = await inSandbox(FLEET, async (sandbox) => {

@@ -1,10 +1,10 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { basename, delimiter, join, resolve } from "node:path";
+import { mkdtempSync, statSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { promisify } from "node:util";
-import { stringify } from "yaml";
 import { Sandbox, SandboxOptions, startSandbox } from "../sandbox";
+import { environmentOf, linkProject, stackFile } from "./project-folder";
 
 export interface Measurement {
   seconds: number;
@@ -16,7 +16,7 @@ export interface Measurement {
   endedAt: number;
 }
 
-const ROOT = resolve(__dirname, "../..");
+export const NO_CHECKPOINTS = { PULUMI_SKIP_CHECKPOINTS: "true", PULUMI_EXPERIMENTAL: "true" };
 const SAMPLE_MS = 500;
 const LONGEST_MS = 3_600_000;
 
@@ -40,7 +40,7 @@ export async function inSandbox<T>(options: SandboxOptions, work: (sandbox: Sand
   }
 }
 
-/** A folder in which commands are timed. PULUMI_BIN puts another CLI's folder first. */
+/** A folder in which commands are timed. */
 export class Workspace {
   readonly dir: string;
   private readonly env: NodeJS.ProcessEnv;
@@ -50,12 +50,7 @@ export class Workspace {
     env: NodeJS.ProcessEnv = {},
   ) {
     this.dir = mkdtempSync(join(sandbox.dir, "bench-"));
-    this.env = {
-      ...process.env,
-      ...sandbox.env,
-      ...env,
-      PATH: [process.env.PULUMI_BIN, sandbox.env.PATH].filter(Boolean).join(delimiter),
-    };
+    this.env = { ...process.env, ...environmentOf(sandbox), ...env };
   }
 
   write(file: string, text: string): this {
@@ -64,13 +59,10 @@ export class Workspace {
   }
 
   /** Makes it a Pulumi project with this program, which has `machines`, and perhaps stack config. */
-  async project(program: string, config?: object): Promise<this> {
-    mkdirSync(join(this.dir, "node_modules"));
-    symlinkSync(ROOT, join(this.dir, "node_modules/pulumi-tinkerbell"));
-    symlinkSync(join(ROOT, "node_modules/@pulumi"), join(this.dir, "node_modules/@pulumi"));
-    this.write("package.json", "{}").write("Pulumi.yaml", stringify({ name: basename(this.dir), runtime: "nodejs" }));
+  async project(program: string, sections?: object): Promise<this> {
+    linkProject(this.dir, { name: basename(this.dir), runtime: "nodejs" });
     this.write("index.js", `const machines = require("../machines.json");\n${program}`);
-    if (config) this.write("Pulumi.bench.yaml", stringify({ config }, { aliasDuplicateObjects: false }));
+    if (sections) this.write("Pulumi.bench.yaml", stackFile(sections));
     await this.time(["pulumi", "stack", "init", "bench"]);
     return this;
   }
@@ -117,8 +109,13 @@ export class Workspace {
   }
 }
 
-/** The middle one of three, for commands that are quick and change nothing. */
-export async function median(measure: () => Promise<Measurement>): Promise<Measurement> {
-  const all = [await measure(), await measure(), await measure()];
-  return all.sort((a, b) => a.seconds - b.seconds)[1] as Measurement;
+/** Each command's middle time. They take turns, so that a slow spell of the computer falls on all alike. */
+export async function medians<K extends string>(
+  rounds: number,
+  commands: Record<K, () => Promise<Measurement>>,
+): Promise<Record<K, Measurement>> {
+  const runs = (Object.keys(commands) as K[]).map((name) => ({ name, all: [] as Measurement[] }));
+  for (let round = 0; round < rounds; round++) for (const { name, all } of runs) all.push(await commands[name]());
+  const middles = runs.map(({ name, all }) => [name, all.sort((a, b) => a.seconds - b.seconds)[rounds >> 1]]);
+  return Object.fromEntries(middles) as Record<K, Measurement>;
 }

@@ -1,11 +1,10 @@
 import { Sandbox } from "../sandbox";
-import { Workspace } from "./measure";
+import { NO_CHECKPOINTS, Workspace } from "./measure";
 import { manifestsOf, peerProgram } from "./programs";
 
 /** Tuning gives up crash safety, and lifts the plugin's own rate limit. */
 const TUNED = {
-  PULUMI_SKIP_CHECKPOINTS: "true",
-  PULUMI_EXPERIMENTAL: "true",
+  ...NO_CHECKPOINTS,
   PULUMI_K8S_CLIENT_QPS: "1000",
   PULUMI_K8S_CLIENT_BURST: "1000",
 };

@@ -1,4 +1,4 @@
-import { inSandbox, Measurement, median, Workspace } from "./measure";
+import { inSandbox, Measurement, medians, Workspace } from "./measure";
 import { peer } from "./peer";
 import { POOL, WORKFLOW } from "./programs";
 import { table, Target } from "./report";
@@ -14,8 +14,8 @@ const theirs = (machines: number, actionTime: number, tuned: boolean): Promise<M
 /** One machine with three actions, and how soon a failure ends the `up`. */
 export async function single(): Promise<Target[]> {
   const row = table("Provisioning one machine");
-  const one = row("Ours", await median(() => ours(WORKFLOW, 1, 0)));
-  const peers = row("Peer", await median(() => theirs(1, 0, false)));
+  const both = await medians(3, { ours: () => ours(WORKFLOW, 1, 0), peer: () => theirs(1, 0, false) });
+  const [one, peers] = [row("Ours", both.ours), row("Peer", both.peer)];
   const afterFailure = await inSandbox({ machines: 1 }, async (sandbox) => {
     await sandbox.fault("node-1", "action-fails");
     const project = await new Workspace(sandbox).project(WORKFLOW);

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { delimiter, join, resolve } from "node:path";
-import { stringify } from "yaml";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { environmentOf, linkProject, ROOT, STACK_PROGRAM, stackFile } from "../../bench/project-folder";
 import { Sandbox } from "../../sandbox";
 
-export const ROOT = resolve(__dirname, "../..");
+export { ROOT };
 const TIMEOUT_MS = 10 * 60_000;
 
 export function start(command: string[], cwd: string, env: Record<string, string | undefined>) {
@@ -25,14 +25,13 @@ export function start(command: string[], cwd: string, env: Record<string, string
     // After a kill, its children may keep the pipes open.
     child.on("exit", (code, signal) => signal && done({ code, ...seen }));
   });
-  /** `kill -9` of the CLI alone. Its language hosts never end by themselves, and are ended after it. */
+  /** `kill -9` of the CLI alone. Its language hosts and their programs never end by themselves, and are ended after it. */
   const kill = () => {
-    const hosts =
-      spawnSync("pgrep", ["-P", String(child.pid), "-f", "pulumi-language-"], { encoding: "utf8" }).stdout.match(
-        /\d+/g,
-      ) ?? [];
+    const childrenOf = (parents: unknown[], ...pattern: string[]) =>
+      spawnSync("pgrep", ["-P", parents.join(), ...pattern], { encoding: "utf8" }).stdout.match(/\d+/g) ?? [];
+    const hosts = childrenOf([child.pid], "-f", "pulumi-language-");
     const killed = child.kill("SIGKILL");
-    if (hosts.length > 0) spawnSync("kill", hosts);
+    if (hosts.length > 0) spawnSync("kill", ["-9", ...childrenOf(hosts), ...hosts]);
     return killed;
   };
   return { child, seen, ended, kill };
@@ -51,15 +50,8 @@ export class Project {
     readonly name = `project-${++projects}`,
   ) {
     this.dir = mkdtempSync(join(sandbox.dir, "project-"));
-    this.env = { ...sandbox.env, PATH: [process.env.PULUMI_BIN, sandbox.env.PATH].filter(Boolean).join(delimiter) };
-    mkdirSync(join(this.dir, "node_modules"));
-    symlinkSync(ROOT, join(this.dir, "node_modules/pulumi-tinkerbell"));
-    symlinkSync(join(ROOT, "node_modules/@pulumi"), join(this.dir, "node_modules/@pulumi"));
-    this.write("package.json", JSON.stringify({ name: this.name, main: "index.js" }));
-    this.write(
-      "Pulumi.yaml",
-      stringify({ name: this.name, runtime: { name: "nodejs", options: { typescript: false } } }),
-    );
+    this.env = environmentOf(sandbox);
+    linkProject(this.dir, { name, runtime: { name: "nodejs", options: { typescript: false } } });
   }
 
   write(file: string, text: string) {
@@ -80,9 +72,7 @@ export class Project {
   config(sections: Record<string, unknown>) {
     const file = join(this.dir, "Pulumi.test.yaml");
     const salt = this.initialised ? (readFileSync(file, "utf8").match(/^encryptionsalt.*\n/m)?.[0] ?? "") : "";
-    const config = Object.fromEntries(Object.entries(sections).map(([key, value]) => [`tinkerbell:${key}`, value]));
-    this.write("Pulumi.test.yaml", salt + stringify({ config }, { aliasDuplicateObjects: false }));
-    return this.write("index.js", 'module.exports = require("pulumi-tinkerbell/stacks").declareStack();');
+    return this.write("Pulumi.test.yaml", salt + stackFile(sections)).write("index.js", STACK_PROGRAM);
   }
 
   async start(...args: string[]) {
