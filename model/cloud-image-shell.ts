@@ -140,8 +140,9 @@ add_mbr_partition() {
 /** cloud-init takes whichever seed it finds first. */
 const NO_OTHER_SEED = String.raw`
 if [ -b "$DEST_DISK" ]; then
+  own=$(kernel_name "$DEST_DISK")
   for other in $(blkid | grep -i ' LABEL="cidata"' | cut -d: -f1); do
-    [ -e "/sys/class/block/$(kernel_name "$DEST_DISK")/$(basename "$other")" ] ||
+    [ "$other" = "/dev/$own" ] || [ -e "/sys/class/block/$own/$(basename "$other")" ] ||
       fail "$other holds another cloud-init seed, which could configure this install. Wipe it first"
   done
 fi

@@ -28,7 +28,7 @@ const GIVEN = `import * as p from "@pulumi/pulumi";
 import * as t from "pulumi-tinkerbell";
 declare global {
   const pulumi: typeof p, tink: typeof t, config: p.Config, key: string;
-  const inventory: t.Inventory, template: t.Template, hardware: t.Hardware;
+  const inventory: t.Inventory, template: t.Template, hardware: t.Hardware, workers: t.MachinePoolArgs;
 }`;
 
 describe("the docs", () => {
