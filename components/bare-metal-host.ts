@@ -16,7 +16,7 @@ import { CloudImageArgs } from "./templates";
 export interface BareMetalHostArgs extends HardwareArgs, Omit<RunArgs, "rerunOnChange"> {
   /** The power state to hold. An offline host is neither provisioned nor deprovisioned by it. @default true */
   online?: pulumi.Input<boolean>;
-  /** A new `url` reinstalls the host, and removing the image deprovisions it. @default not provisioned */
+  /** A new `url`, its query and credentials aside, reinstalls the host, and removing the image deprovisions it. @default not provisioned */
   image?: pulumi.Input<CloudImageArgs>;
   /** Where the actions' images are mirrored. @default their own registries */
   registry?: pulumi.Input<string>;
@@ -109,10 +109,11 @@ export class BareMetalHost extends SingleRun {
     Object.assign(this, fieldsOf(status, STATUS_KEYS));
     // A secret image is not in the record.
     const isCurrent = pulumi.all([results, compiled]).apply(([ran, get]) => {
-      const { entry } = soleReport(ran());
+      const { entry, outdated } = soleReport(ran());
       return (
         entry?.success &&
         !entry.external &&
+        !outdated &&
         entry.goal?.memberRevision === Object.values(get().settings.overrides)[0]?.revision
       );
     });

@@ -150,7 +150,9 @@ function decideAtRest(situation: Situation, entry: Entry | undefined, stuck: boo
   }
   if (entry?.success) {
     const outdated = isOutdated(goal, entry.goal);
-    const onlyLostOverride = goal.poolDigest === undefined && goal.digest === entry.goal?.poolDigest;
+    const pools = entry.goal?.poolDigest;
+    const onlyLostOverride =
+      goal.poolDigest === undefined && pools !== undefined && !isOutdated(goal, { macs: [], digest: pools });
     if (outdated && situation.rerunOnChange && !onlyLostOverride) {
       return rerun(situation, 6, "its template or inputs changed, and `rerunOnChange` is set");
     }

@@ -18,7 +18,7 @@ export interface Field {
   recordOf: (hardware: HardwareObject) => MachineRecord;
   isDeclared: (owner: Owner) => boolean;
   leftBy: (name: string) => Owner | undefined;
-  adoptedElsewhere: Set<string>;
+  namedInAdopt: Set<string>;
 }
 
 export interface Choice {
@@ -38,11 +38,11 @@ export function foreignUseOf(
   world: World,
   hardware: HardwareObject,
   { owner, selection }: Chooser,
-  adoptedElsewhere: Set<string>,
+  namedInAdopt: Set<string>,
 ): string[] {
   const clusterApi = clusterApiOwnerOf(hardware);
   const { saidInstalled, wiped } = recordOf(hardware);
-  const isNamedInAdopt = saidInstalled ?? (!wiped && adoptedElsewhere.has(hardware.metadata.name));
+  const isNamedInAdopt = saidInstalled ?? (!wiped && namedInAdopt.has(hardware.metadata.name));
   const workflows = workflowsFor(world, hardware).filter((workflow) => {
     const runBy = annotationOf(workflow, "runBy");
     // One of this stack's that has started nothing is a leftover, and no sign of use.
@@ -58,7 +58,7 @@ export function foreignUseOf(
     ...(clusterApi ? [`Cluster API has claimed it for ${clusterApi}`] : []),
     ...workflows.map((workflow) => `Workflow ${workflow.metadata.name} is for it`),
     ...(annotationOf(hardware, "installed") ? ["its inventory file shows it as installed"] : []),
-    ...(isNamedInAdopt ? ["an `adopt` list has called it installed"] : []),
+    ...(selection.claims && isNamedInAdopt ? ["an `adopt` list has called it installed"] : []),
     ...(selection.claims && !isMadeBy(owner, hardware) ? ["this stack did not create its Hardware"] : []),
   ];
 }
@@ -128,7 +128,7 @@ function standingOf(
   if (clusterApiOwnerOf(hardware)) return { hardware, rank, taken: "claimed by Cluster API" };
   const [user] = others.find(([other]) => !(sameStack(owner, other) && selection.after.includes(nameOf(other)))) ?? [];
   if (user) return { hardware, rank, taken: `taken by ${describeOwner(user)}` };
-  const used = others.length === 0 && foreignUseOf(field.world, hardware, chooser, field.adoptedElsewhere).length > 0;
+  const used = others.length === 0 && foreignUseOf(field.world, hardware, chooser, field.namedInAdopt).length > 0;
   return { hardware, rank, used: used ? "perhaps in use, and named in neither `adopt` nor `overwrite`" : undefined };
 }
 

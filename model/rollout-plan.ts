@@ -41,9 +41,9 @@ export interface Rollout extends Chooser {
   /** The rollout that a machine leaves in this `up`. */
   leftBy: (name: string) => Owner | undefined;
   siblings: Chooser[];
-  /** The machines that those name in `adopt`. */
-  adoptedElsewhere: Set<string>;
-  /** The names of the program's components. */
+  /** The machines that it or they name in `adopt`. */
+  namedInAdopt: Set<string>;
+  /** The names that `after` can wait for. */
   declaredNames: Set<string>;
   /** A preview of a program that also upgrades Tinkerbell. */
   upgradeIsDue: boolean;
@@ -151,7 +151,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
     boot: { ...assignment.boot, byController: assignment.byController || undefined },
     after: selection.after,
     rerunOnChange: settings.rerunOnChange,
-    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout, rollout.adoptedElsewhere),
+    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout, rollout.namedInAdopt),
   };
   let decision = decide({ ...situation, record });
   while (decision.action === "inherit") {
@@ -205,7 +205,7 @@ export function planRollout(rollout: Rollout, world: World, now: number): Rollou
     world,
     isDeclared: rollout.isDeclared,
     leftBy: rollout.leftBy,
-    adoptedElsewhere: rollout.adoptedElsewhere,
+    namedInAdopt: rollout.namedInAdopt,
     recordOf: recordOfHardware,
   });
   const members = choice.members.map((hardware) => planMember(rollout, world, hardware, now));

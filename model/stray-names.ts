@@ -33,7 +33,7 @@ export function strayNames(
     .filter((name) => !isResource(name))
     .map((name) => ({
       field: "after",
-      message: `names ${name}, which the program does not declare. Correct or remove it`,
+      message: `names ${name}, which is no Workflow, pool, host or cluster of the program. Correct or remove it`,
     }));
   return {
     guards: [

@@ -61,18 +61,21 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
     const { protect, preview, siblings = [] } = session.contextOf("Rollout", inputs.owner);
     const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
+    const selection = JSON.parse(inputs.selection) as Selection;
     return {
       owner: inputs.owner,
       // Two leases that a preview does not know yet are not the same one.
       lease: isUnknown(inputs.lease) ? randomId() : inputs.lease,
-      selection: JSON.parse(inputs.selection) as Selection,
+      selection,
       settings,
       reports: mapValues(olds?.reports ?? {}, (text) => JSON.parse(text) as Report),
       key: olds?.key,
       protect,
       siblings,
-      adoptedElsewhere: new Set(
-        siblings.flatMap(({ selection }) => (selection.namespace === settings.namespace ? selection.adopt : [])),
+      namedInAdopt: new Set(
+        [selection, ...siblings.map((other) => other.selection)].flatMap(({ namespace, adopt }) =>
+          namespace === settings.namespace ? adopt : [],
+        ),
       ),
       declaredNames: session.declaredNames,
       isDeclared: session.isDeclared,

@@ -103,7 +103,7 @@ export class Session {
   readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
   /** The program's rollouts that have yet to say which machines are theirs. */
   readonly unplanned = new Set<Owner>();
-  /** The names and the kinds of the program's components. */
+  /** The names that `after` can wait for. */
   readonly declaredNames = new Set<string>();
   readonly declaredKinds = new Set<string>();
   /** A preview has met a rollout whose arguments it cannot know. */
@@ -130,10 +130,11 @@ export class Session {
 
   private declare(owners: Owner[]): void {
     for (const owner of owners.filter((each) => !this.declared.has(each))) {
+      const isRollout = /^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner));
       this.declared.add(owner);
-      this.declaredNames.add(nameOf(owner));
+      if (isRollout || kindOf(owner) === "Cluster") this.declaredNames.add(nameOf(owner));
       this.declaredKinds.add(kindOf(owner));
-      if (/^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner))) this.unplanned.add(owner);
+      if (isRollout) this.unplanned.add(owner);
     }
   }
 

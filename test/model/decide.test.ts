@@ -51,6 +51,13 @@ describe("the decision table", () => {
   const neighbours = { owners: { [NEIGHBOUR]: done } };
   const gone = { isDeclared: () => false };
   const cases: [string, Partial<MachineRecord>, Partial<Situation>, number, string, RegExp?][] = [
+    [
+      "a lost override, with a template that has since become secret",
+      { owners: { [ME]: { ...done, goal: { ...goal, digest: "1:b", poolDigest: "0:a" } } } },
+      { goal: { ...goal, digest: "1:c" }, rerunOnChange: true },
+      6,
+      "keep",
+    ],
     ["this stack's other run", { run: run(NEIGHBOUR, "boot") }, {}, 1, "wait"],
     ["another stack's run", { run: run(STRANGER, "boot") }, { overwrite: true }, 1, "refuse", /"theirs" of stack p\/t/],
     [

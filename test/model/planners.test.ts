@@ -50,7 +50,7 @@ describe("choosing members", () => {
           chooseMembers(
             chooser,
             choosers.filter((other) => other !== chooser),
-            { world, recordOf, isDeclared: () => true, leftBy: () => undefined, adoptedElsewhere: new Set() },
+            { world, recordOf, isDeclared: () => true, leftBy: () => undefined, namedInAdopt: new Set() },
           ).members;
         const namesOf = (members: any[]) => members.map(({ metadata }) => metadata.name);
         const previewed = choosers.map((chooser) => namesOf(choose(chooser)));

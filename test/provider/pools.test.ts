@@ -6,7 +6,7 @@ import { scratchFile } from "../support/scratch-files";
 import { Killed, Stack } from "../support/stack";
 
 describe("pools", () => {
-  const lab = useSandbox({ machines: 90, actionTime: 50 });
+  const lab = useSandbox({ machines: 94, actionTime: 50 });
   let racks = 0;
   /** No BMC Job is needed for machines that sit in the installer, which keeps these tests quick. */
   const QUICK = { bootOptions: { oneTimeNetboot: false, bootFromDisk: false }, onRelease: { powerOff: false } };
@@ -123,6 +123,17 @@ describe("pools", () => {
     program.pools.a = { ...pool, replicas: 1, adopt: names };
     assert.match((await stack.up(program)).p!.refusal, /an `adopt` list has called it installed/);
     assert.deepEqual(runs(), [0, 0]);
+  });
+
+  it("gives a machine to the pool that adopts it, whichever chooses first", async () => {
+    const { names, program, stack, runs, pool } = await rack(4, { replicas: 2 });
+    program.pools.a = { ...pool };
+    pool.adopt = [names[0]];
+    const { a, p } = await stack.up(program);
+    assert.deepEqual(
+      [Object.keys(a!), Object.keys(p!), runs()],
+      [names.slice(1, 3), [names[0], names[3]], [0, 1, 1, 1]],
+    );
   });
 
   describe("of imported Metal3 hosts", () => {
@@ -296,7 +307,7 @@ describe("pools", () => {
 
   it("moves a machine to another pool only in an up whose preview says so", async () => {
     const { names, machines, pool, stack, program, runs } = await rack(3, { selector: { side: "a" } });
-    program.pools.later = { ...pool, selector: { side: "b" }, after: ["rack"] };
+    program.pools.later = { ...pool, selector: { side: "b" }, after: ["p"] };
     names.forEach((name, index) => (machines[name].labels.side = index < 2 ? "a" : "b"));
     await stack.up(program);
     machines[names[0]!].labels.side = "b";
