@@ -16,7 +16,7 @@ import { CloudImageArgs } from "./templates";
 export interface BareMetalHostArgs extends HardwareArgs, Omit<RunArgs, "rerunOnChange"> {
   /** The power state to hold. An offline host is neither provisioned nor deprovisioned by it. @default true */
   online?: pulumi.Input<boolean>;
-  /** A new `url`, its query and credentials aside, reinstalls the host, and removing the image deprovisions it. @default not provisioned */
+  /** A new `url`, but for its query or credentials, reinstalls; removing the image deprovisions. @default none */
   image?: pulumi.Input<CloudImageArgs>;
   /** Where the actions' images are mirrored. @default their own registries */
   registry?: pulumi.Input<string>;

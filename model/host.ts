@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { HardwareDetails } from "./details";
 import { digest, mapValues } from "./json";
+import { Owner, sameStack } from "./owner";
 import { Goal, MachineRecord } from "./record";
 import { Report } from "./report";
 import { RolloutSpec, rolloutSpecOf, runFields, Settings } from "./rollout-spec";
@@ -26,18 +27,23 @@ const revisionOf = (url: string): string => `image:${digest(url)}`;
  * 0.1.0 took a host's revision from the whole URL, with its password and signature. Such a record is of the same image
  * if it has today's whole URL, or shows the same one.
  */
-export function withImageRevision(record: MachineRecord, goal: Goal, { wholeUrlRevision }: Settings): MachineRecord {
+export function withImageRevision(
+  record: MachineRecord,
+  goal: Goal,
+  { owner, settings: { wholeUrlRevision } }: { owner: Owner; settings: Settings },
+): MachineRecord {
   const { memberRevision, image } = goal;
   if (!memberRevision?.startsWith("image:")) return record;
   const isSame = (old: Goal): boolean =>
     (old.memberRevision !== undefined && old.memberRevision === wholeUrlRevision) ||
     (image !== undefined && old.image?.url === image.url);
-  const migrated = (old: Goal): Goal => (isSame(old) ? { ...old, memberRevision } : old);
+  const migrated = (old: Goal, whose: Owner): Goal =>
+    sameStack(owner, whose) && isSame(old) ? { ...old, memberRevision } : old;
   const { owners, run } = record;
   return {
     ...record,
-    owners: mapValues(owners, (entry) => (entry.goal ? { ...entry, goal: migrated(entry.goal) } : entry)),
-    run: run && { ...run, goal: migrated(run.goal) },
+    owners: mapValues(owners, (entry, whose) => (entry.goal ? { ...entry, goal: migrated(entry.goal, whose) } : entry)),
+    run: run && { ...run, goal: migrated(run.goal, run.owner) },
   };
 }
 

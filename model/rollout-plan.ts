@@ -138,7 +138,7 @@ export function planMember(rollout: Rollout, world: World, hardware: HardwareObj
   const { owner, selection, settings } = rollout;
   const { name } = hardware.metadata;
   const assignment = assign(world, settings, hardware, "install", rollout.key);
-  let record = withImageRevision(recordFor(rollout, hardware), assignment.goal, settings);
+  let record = withImageRevision(recordFor(rollout, hardware), assignment.goal, rollout);
   const situation = {
     ...rollout,
     workflow: workflowOfRun(world, hardware),
