@@ -49,7 +49,7 @@ export class Scope {
   ) {
     this.owner = ownerOf(pulumi.getProject(), pulumi.getStack(), kind, name);
     this.connection = connectionOf(component);
-    this.registry.startProvider();
+    this.registry.dynamicProvider();
     this.registration = {
       kind,
       name,
@@ -144,6 +144,7 @@ export class Scope {
       () =>
         new DynamicResource(token, this.name, props, {
           parent: this.component,
+          provider: this.registry.dynamicProvider(),
           dependsOn: options.dependsOn,
           retainOnDelete: this.options.retainOnDelete,
           deletedWith: this.options.deletedWith,

@@ -62,6 +62,8 @@ function refusalError(message: string): Error {
   });
 }
 
+class DynamicProvider extends pulumi.ProviderResource {}
+
 /** What one run of a program has declared. */
 export class Registry {
   readonly components: Registration[] = [];
@@ -75,7 +77,7 @@ export class Registry {
   private ending?: Promise<void>;
   private packed?: string;
   private refusal?: Error;
-  private hasStartedProvider = false;
+  private provider?: pulumi.ProviderResource;
 
   /** Resolves once the program has had its turn to declare the rest, and rejects if any of it was wrong. */
   async settled(): Promise<void> {
@@ -85,13 +87,12 @@ export class Registry {
   }
 
   /**
-   * Has the engine start the provider's process, which takes half a second, while the program checks its arguments.
-   * Any call does that; dynamic providers answer none, so it fails.
+   * Serves all our dynamic resources. The default one would store the stack's whole config in the state, with any
+   * password that was left plain. Asking for it early has its process start while the program checks its arguments.
    */
-  startProvider(): void {
-    if (this.hasStartedProvider) return;
-    this.hasStartedProvider = true;
-    pulumi.runtime.invoke("pulumi-nodejs:index:start", {}).catch(() => undefined);
+  dynamicProvider(): pulumi.ProviderResource {
+    // Older engines replace each resource that changes provider, unless both names start with "default".
+    return (this.provider ??= new DynamicProvider("pulumi-nodejs", "default_tinkerbell", {}));
   }
 
   /** Lets every rollout that has begun come to its end, since Pulumi starts nothing new after a failure. */

@@ -84,7 +84,7 @@ describe("state and records of earlier releases", () => {
       await opened.passes("refresh", "--yes", "--skip-preview");
       assert.doesNotMatch(
         await opened.passes("up", "--yes", "--suppress-outputs"),
-        /will run|reinstalled|released|outdated/,
+        /will run|reinstalled|released|outdated|replace/,
       );
       assert.deepEqual(await opened.outputs("--show-secrets"), before);
       assert.deepEqual(
