@@ -10,7 +10,7 @@ export type Text = Input<string | Expression>;
 export interface ActionArgs {
   /** @default the kind of action, numbered from the second on */
   name?: Input<string>;
-  /** @default upstream's image for this kind */
+  /** @default by kind: see docs/components.md */
   image?: Input<string>;
   /** Takes the place of all but the image's last name and tag. @default the Template's */
   registry?: Input<string>;
@@ -35,7 +35,7 @@ export interface PartitionArgs extends DiskArgs {
 export interface Image2DiskArgs extends DiskArgs {
   /** A raw image. */
   url: Text;
-  /** A digest of that file, or the URL of a checksum file. @default none: even a cut-off download succeeds */
+  /** A digest of that file, or the URL of a checksum file. @default none: the download need only be whole */
   checksum?: Input<string>;
   /** @default by the URL's suffix */
   compressed?: Input<boolean>;

@@ -1,5 +1,7 @@
 import * as z from "zod";
+import { streamScript } from "./image-shell";
 import { WIPE_SCRIPT } from "./disk-shell";
+import { checkDownload, checksumSchema, downloadEnvironment, fileTypeOf, TOOLS_IMAGE } from "./download";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
 
@@ -31,13 +33,36 @@ const onDisk = { ...common, disk: diskSchema.default(0) };
 const onPartition = { ...onDisk, partition: z.int().min(1), fsType: values.matching(/^[\w.-]+$/, "a file system") };
 const delay = seconds.default(10);
 
-const schemas = {
-  image2disk: z.strictObject({
+const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
+const SUFFIX_BEFORE_TAG = /\.(gz|xz|bz2|bzip2|zs|zst)[:@][^/]*$/;
+
+/** Upstream's image2disk takes a cut-off download for success, so our script stands in unless the user names an image. */
+const runsScript = ({ image, checksum }: { image?: string; checksum?: string }): boolean => !image || !!checksum;
+
+const image2diskSchema = z
+  .strictObject({
     ...onDisk,
     url: z.union([values.httpUrl, expressionSchema]),
-    checksum: z.string().optional(),
+    checksum: checksumSchema.optional(),
     compressed: z.boolean().optional(),
-  }),
+  })
+  .superRefine(({ url, ...options }, context) => {
+    if (typeof url !== "string") {
+      if (options.checksum !== undefined) values.fault(context, "checksum", "needs a plain `url`");
+      return;
+    }
+    checkDownload({ ...options, url }, context);
+    const { kind, unpacker } = fileTypeOf(url);
+    if (["qcow2", "vmdk", "vdi"].includes(kind)) {
+      values.fault(context, "url", "is not a raw image; use templates.cloudImage");
+    } else if ((options.compressed ?? unpacker) && !(runsScript(options) ? unpacker : SUFFIX_KNOWN.test(url))) {
+      const query = runsScript(options) ? "" : ", with no query,";
+      values.fault(context, "url", `must end in .gz, .xz, .bz2 or .zst${query} for image2disk to unpack it`);
+    }
+  });
+
+const schemas = {
+  image2disk: image2diskSchema,
   oci2disk: z.strictObject({
     ...onDisk,
     url: textSchema,
@@ -83,9 +108,6 @@ const schemas = {
 };
 type Options = { [K in keyof typeof schemas]: z.output<(typeof schemas)[K]> };
 
-const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
-const SUFFIX_BEFORE_TAG = /\.(gz|xz|bz2|bzip2|zs|zst)[:@][^/]*$/;
-
 /** One typed action: an object whose only key says which kind it is. */
 export const actionSchema = z
   .strictObject(schemas)
@@ -118,22 +140,6 @@ export const actionSchema = z
         "can be false only with another `image` or `interpreter`: upstream's image has no shell",
       );
     }
-    const { url, compressed, checksum } = action.image2disk ?? {};
-    if (checksum !== undefined && (typeof url !== "string" || compressed !== undefined)) {
-      values.fault(
-        context,
-        ["image2disk", "checksum"],
-        "needs a plain `url`, whose suffix takes the place of `compressed`",
-      );
-    }
-    if (typeof url !== "string" || !URL.canParse(url)) return;
-    const path = new URL(url).pathname;
-    const at = ["image2disk", "url"];
-    if (/\.(qcow2|vmdk|vdi)(\.\w+)?$/.test(path)) {
-      values.fault(context, at, "is not a raw image, and image2disk would copy it as it is; use templates.cloudImage");
-    } else if (checksum === undefined && (compressed ?? SUFFIX_KNOWN.test(path)) && !SUFFIX_KNOWN.test(url)) {
-      values.fault(context, at, "must end in .gz, .xz, .bz2 or .zst, with no query, for image2disk to unpack it");
-    }
   });
 export type ActionSpec = z.output<typeof actionSchema>;
 
@@ -161,9 +167,13 @@ function later(image: string, wait: number, variables: Action["environment"] = {
 
 const builders: { [K in keyof Options]: (options: Options[K], registry?: string) => Omit<Action, "name"> } = {
   image2disk: (o) => ({
-    image: `${UPSTREAM}/image2disk:latest`,
+    image: TOOLS_IMAGE,
     timeout: 1800,
-    environment: { IMG_URL: o.url, DEST_DISK: diskText(o.disk), COMPRESSED: unpacks(o) },
+    command: runsScript(o) ? ["sh", "-c", streamScript({ seeded: false })] : undefined,
+    environment: {
+      DEST_DISK: diskText(o.disk),
+      ...(runsScript(o) ? downloadEnvironment(o) : { IMG_URL: o.url, COMPRESSED: unpacks(o) }),
+    },
   }),
   oci2disk: (o) => ({
     image: `${UPSTREAM}/oci2disk:latest`,

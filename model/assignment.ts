@@ -38,19 +38,21 @@ export function workerIdOf(world: World, hardware: HardwareObject): string | und
 function digestsOf(
   template: TemplateObject | undefined,
   hardwareMap: object,
-  mapIsSecret: boolean,
+  { hardwareMapIsSecret: mapIsSecret = false, node }: Settings,
   key?: string,
 ): Pick<Goal, "digest" | "secretDigest"> {
   if (!template) return {};
   const source = annotationOf(template, "source") ?? digest(template.spec?.data);
   const templateIsSecret = annotationOf(template, "secret") !== undefined;
   const secrecy = Number(templateIsSecret) + 2 * Number(mapIsSecret);
-  const open = `${secrecy}:${digest([templateIsSecret ? "" : source, mapIsSecret ? "" : hardwareMap])}`;
+  // A node's digest without this mark covers our own script too, so the two cannot be compared.
+  const mark = node ? "n" : "";
+  const open = `${mark}${secrecy}:${digest([templateIsSecret ? "" : source, mapIsSecret ? "" : hardwareMap])}`;
   if (!key) return { digest: open };
   const mac = createHmac("sha256", key)
     .update(canonical([source, hardwareMap]))
     .digest("hex");
-  return { digest: open, secretDigest: `${digest(key).slice(0, 8)}:${mac.slice(0, 24)}` };
+  return { digest: open, secretDigest: `${mark}${digest(key).slice(0, 8)}:${mac.slice(0, 24)}` };
 }
 
 /** `key` makes the digest of secret inputs; without it they are left out. */
@@ -70,7 +72,7 @@ export function assign(
   const inputs = { ...settings.hardwareMap, ...override?.hardwareMap };
   const pools =
     (override?.template ?? override?.hardwareMap)
-      ? digestsOf(world.get("Template", namespace, settings.template ?? ""), settings.hardwareMap, hardwareMapIsSecret)
+      ? digestsOf(world.get("Template", namespace, settings.template ?? ""), settings.hardwareMap, settings)
       : {};
   const byHand = !hardware.spec?.bmcRef && (settings.mayBootByHand || !settings.boot.mode);
   const mac = bootInterfaceOf(hardware)?.dhcp?.mac ?? "";
@@ -95,7 +97,7 @@ export function assign(
       memberRevision: override?.revision,
       clusterRevision: settings.clusterRevision,
       macs: macsOf(hardware),
-      ...digestsOf(template, inputs, hardwareMapIsSecret, key),
+      ...digestsOf(template, inputs, settings, key),
       poolDigest: pools.digest,
       image: settings.image,
       node: settings.node,

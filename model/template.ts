@@ -1,7 +1,7 @@
 import { parseAllDocuments } from "yaml";
 import * as z from "zod";
 import { actionSchema, buildActions, imageSchema, seconds } from "./actions";
-import { cloudImageActions, cloudImageSchema, withVerification } from "./cloud-image";
+import { cloudImageActions, cloudImageSchema } from "./cloud-image";
 import { readText } from "./files";
 import { digest } from "./json";
 import { Problem, refuse, refuseAny } from "./problems";
@@ -58,16 +58,7 @@ export function compileTemplate(defaultName: string, input: unknown): CompiledTe
   const name = args.name ?? values.parse(values.objectName, defaultName, { field: "name" });
   const written = args.file === undefined ? args.data : readTemplateFile(args.file);
   const actions = args.cloudImage ? cloudImageActions(args.cloudImage, args.registry) : (args.actions ?? []);
-  const data =
-    written ??
-    templateText(
-      name,
-      buildActions(
-        actions.map((action) => withVerification(action, args.registry)),
-        args.registry,
-      ),
-      args.timeout,
-    );
+  const data = written ?? templateText(name, buildActions(actions, args.registry), args.timeout);
   const { file } = args;
   if (Buffer.byteLength(data) > MOST_BYTES) refuse({ file, message: "is longer than the limit of 512 KiB" });
   const { errors, warnings } = outlineTemplate(data);

@@ -1,4 +1,3 @@
-import { verifiedImageAction } from "../cloud-image";
 import { JsonObject, plain } from "../json";
 
 export interface Flatcar {
@@ -18,6 +17,7 @@ export function flatcarTemplate(
 ): JsonObject {
   const base = baseUrl?.replace(/\/+$/, "") ?? `https://${osChannel}.release.flatcar-linux.net/${architecture}-usr`;
   const url = `${base}/${osVersion}/flatcar_production_image.bin.bz2`;
+  const image2disk = { name: "write-image", url, checksum: `${url}.DIGESTS` };
   const contents = { expression: ".ignition" };
   const config = {
     name: "write-ignition",
@@ -27,5 +27,5 @@ export function flatcarTemplate(
     mode: "0600",
     contents,
   };
-  return plain({ registry, actions: [verifiedImageAction(url, `${url}.DIGESTS`, registry), { writefile: config }] });
+  return plain({ registry, actions: [{ image2disk }, { writefile: config }] });
 }

@@ -155,7 +155,7 @@ export class Machine {
     const variable = (key: string): string =>
       environment.findLast((entry) => entry.startsWith(`${key}=`))?.slice(key.length + 1) ?? "";
     const program = image.split("/").at(-1)?.split(/[:@]/)[0];
-    if (program === "image2disk" || program === "oci2disk") this.files = {};
+    if (variable("IMG_URL") && variable("DEST_DISK")) this.files = {};
     if (program === "writefile") {
       const file = { contents: variable("CONTENTS"), mode: variable("MODE"), device: variable("DEST_DISK") };
       this.files[variable("DEST_PATH")] = file;

@@ -57,13 +57,26 @@ describe("templates", () => {
     );
   });
 
+  it("give an image2disk's own image upstream's variables, and no script", () => {
+    const image2disk = { url: "http://127.0.0.1/a.raw.zst", disk: "/dev/sda", image: "r/image2disk:v1" };
+    const [built] = parse(compileTemplate("t", { actions: [{ image2disk }] }).data).tasks[0].actions;
+    assert.deepEqual(built, {
+      name: "image2disk",
+      image: "r/image2disk:v1",
+      timeout: 1800,
+      environment: { DEST_DISK: "/dev/sda", IMG_URL: image2disk.url, COMPRESSED: "true" },
+    });
+  });
+
   const refused: [object, RegExp][] = [
     [{ data: template(action("a", "pid: host")) }, /line 7 .*action "a" has no timeout/],
     [{ data: template(action("a") + action("a")) }, /"a" is used twice/],
     [{ data: "name: [" }, /not valid YAML/],
     [{ data: "a", file: "b" }, /exactly one of/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.qcow2" } }] }, /not a raw image/],
-    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.gz?x=1" } }] }, /no query/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.gz?x=1", image: "r/image2disk" } }] }, /no query/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw", compressed: true } }] }, /must end in/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw.zst" } }] }, /needs zstd/],
     [{ actions: [{ image2disk: { url: { expression: ".url" }, checksum: "a" } }] }, /needs a plain `url`/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw", checksum: "a" } }] }, /checksum: must be 32 or/],
     [{ actions: [{ oci2disk: { url: "r/x.raw.gz:v1" } }] }, /seems compressed/],

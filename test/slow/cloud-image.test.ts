@@ -85,16 +85,43 @@ describe("cloudImage under BusyBox", () => {
   const assertUntouched = () => assert.ok(readFileSync(disk).equals(OLD_DATA));
   const assertUnbootable = () => assert.notEqual(slice(510, 2).toString("hex"), "55aa");
 
-  it("verifies an image2disk that has a checksum, and adds nothing to its image", async () => {
-    const packed = images["os.raw.gz"];
-    const write = (body: Buffer) => {
-      const image2disk = { url: serve("os.raw.gz", body, packed.length), checksum: sum(packed) };
-      return runTemplate(compileTemplate("os", { actions: [{ image2disk }] }).data, [disk]);
-    };
-    assert.match((await write(packed.subarray(0, -100)))!, /^image2disk: /);
+  const write = (image2disk: object, variables = {}) =>
+    runTemplate(compileTemplate("os", { actions: [{ image2disk }] }).data, [disk], variables);
+
+  for (const name of ["os.raw", "os.raw.gz", "os.raw.xz", "os.raw.bz2"]) {
+    it(`fails an image2disk of a cut-off ${name} that has no checksum, and writes a whole one as it is`, async () => {
+      const whole = images[name];
+      for (const missing of [1, whole.length >> 1]) {
+        // A compressed file also shows a cut when the server announces no length, or the shorter one.
+        for (const length of name === "os.raw" ? [whole.length] : [whole.length, whole.length - missing, 0]) {
+          writeFileSync(disk, raw);
+          const failure = await write({ url: serve(name, whole.subarray(0, -missing), length) });
+          assert.match(failure ?? "", /could not download/, `${missing} bytes missing of ${length}`);
+          if (missing === 1) assertUnbootable();
+        }
+      }
+      for (const url of [`${serve(name, whole)}?signature=a.b`, { expression: ".url" }]) {
+        writeFileSync(disk, OLD_DATA);
+        assert.equal(await write({ url }, { url: `${serve(name, whole)}?signature=a.b` }), undefined);
+        assert.ok(slice(0, raw.length).equals(raw));
+      }
+    });
+  }
+
+  it("holds an image2disk to its checksum", async () => {
+    const url = serve("os.raw", raw);
+    assert.match((await write({ url, checksum: sum(OLD_DATA) }))!, /^image2disk: wrong checksum/);
     assertUnbootable();
-    assert.equal(await write(packed), undefined);
+    assert.equal(await write({ url, checksum: `sha256:${sum(raw)}` }), undefined);
     assert.ok(slice(0, raw.length).equals(raw));
+  });
+
+  it("leaves the disk alone when an image2disk gets a web page, packed bytes or other sectors", async () => {
+    const wide = Buffer.concat([raw.subarray(0, 512), Buffer.alloc(3584), raw.subarray(512)]);
+    assert.match((await write({ url: serve("os.raw", "<html>Sign in</html>") }))!, /no partition table/);
+    assert.match((await write({ url: serve("os.raw", images["os.raw.gz"]) }))!, /no partition table/);
+    assert.match((await write({ url: serve("os.raw", wide) }))!, /for 4096-byte sectors/);
+    assertUntouched();
   });
 
   for (const name of [

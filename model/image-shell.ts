@@ -1,10 +1,11 @@
 import { gzipSync } from "node:zlib";
 import { SEED_BYTES, seedVolume } from "./cloud-init-volume";
 import { DISK_SHELL } from "./disk-shell";
+import { UNPACKERS } from "./download";
 
 /**
- * The scripts of `cloudImage`. They take all values from the environment. A disk boots from its first MiB, its head,
- * so that is held back in a file until everything else has been verified and written.
+ * The scripts of `cloudImage` and `image2disk`. They take all values from the environment. A disk boots from its first
+ * MiB, its head, so that is held back in a file until everything else has been verified and written.
  */
 const COMMON = String.raw`${DISK_SHELL}
 work=$(mktemp -d)
@@ -12,17 +13,27 @@ trap 'rm -rf "$work"' EXIT
 head=$work/head
 hex_at() { od -An -v -tx1 -j "$2" -N "$3" "$1" | tr -d ' \n'; }
 need_disk "$DEST_DISK"
-if [ -b "$DEST_DISK" ]; then
-  [ ! -e "/sys/class/block/$(kernel_name "$DEST_DISK")/partition" ] || fail "$DEST_DISK is a partition, not a disk"
-  [ "$(blockdev --getss "$DEST_DISK")" = 512 ] || fail "$DEST_DISK does not have the 512-byte sectors of a cloud image"
-fi
+is_partition() { [ -b "$DEST_DISK" ] && [ -e "/sys/class/block/$(kernel_name "$DEST_DISK")/partition" ]; }
+sector=512
+[ ! -b "$DEST_DISK" ] || sector=$(blockdev --getss "$DEST_DISK")
 size=$(size_of "$DEST_DISK")
 is_qcow2() { [ "$(hex_at "$1" 0 4)" = 514649fb ]; }
+has_gpt() { [ "$(hex_at "$1" "$2" 8)" = 4546492050415254 ]; }
 write_head() {
   write_at "$DEST_DISK" 0 <"$head"
+  if is_partition; then return; fi
   reread "$DEST_DISK" || { sleep 2; reread "$DEST_DISK"; } || fail "$DEST_DISK is in use, so its new partitions cannot be read"
 }
-need_table() { [ "$(hex_at "$1" 510 2)" = 55aa ] || fail "the image is not of a whole disk: it has no partition table"; }
+need_fit() {
+  if is_partition; then
+    ! has_gpt "$1" 512 && ! has_gpt "$1" 4096 || fail "the image is of a whole disk, and $DEST_DISK is a partition"
+    return
+  fi
+  [ "$(hex_at "$1" 510 2)" = 55aa ] || fail "the image is not of a whole disk: it has no partition table"
+  made_for=512
+  if has_gpt "$1" 4096 && ! has_gpt "$1" 512; then made_for=4096; fi
+  [ $made_for = "$sector" ] || fail "the image is for $made_for-byte sectors, and $DEST_DISK has $sector-byte ones"
+}
 `;
 
 /** Prints the longest digest for IMG_NAME in a checksum file: GNU's format, BSD's, or one digest alone. */
@@ -37,10 +48,19 @@ name == ENVIRON["IMG_NAME"] && fits(digest) && length(digest) > length(best) { b
 END { print tolower(best == "" && lines == 1 && fits(alone) ? alone : best) }
 function fits(text) { return text ~ /^[0-9A-Fa-f]+$/ && index(" " ENVIRON["DIGEST_LENGTHS"] " ", " " length(text) " ") }`;
 
+/** Without a checksum, wget still misses bytes that the server announced, and an unpacker the end of its stream. */
 const DOWNLOAD = String.raw`
-command -v "$UNPACK" >/dev/null || fail "this action's image has no $UNPACK"
+case $COMPRESSED:$(printf %s "$IMG_URL" | sed 's/[?#].*//' | tr A-Z a-z) in
+  false:*) unpacker=cat ;;
+${Object.entries(UNPACKERS)
+  .map(([suffix, program]) => `  *.${suffix}) unpacker=${program} ;;`)
+  .join("\n")}
+  true:*) fail "the URL has no suffix that says how to unpack it" ;;
+  *) unpacker=cat ;;
+esac
+command -v $unpacker >/dev/null || fail "this action's image has no $unpacker"
 fetch() { wget -q -O - "$1"; }
-unpack() { if [ "$UNPACK" = cat ]; then cat; else "$UNPACK" -dc; fi; }
+unpack() { if [ $unpacker = cat ]; then cat; else $unpacker -dc; fi; }
 case $CHECKSUM in
   *://*) expected=$(fetch "$CHECKSUM" | awk '${FIND_DIGEST}') || fail "could not download the checksum file" ;;
   *) expected=$CHECKSUM ;;
@@ -49,9 +69,9 @@ case $(printf %s "$expected" | wc -c) in
   32) sum=md5sum ;;
   64) sum=sha256sum ;;
   128) sum=sha512sum ;;
-  *) fail "the checksum file has no digest for $IMG_NAME" ;;
+  *) [ -z "$CHECKSUM" ] || fail "the checksum file has no digest for $IMG_NAME"; sum="wc -c" ;;
 esac
-# download COMMAND: feeds it the unpacked image, and fails unless the download had the expected digest.
+# download COMMAND: feeds it the unpacked image, and fails unless the download was whole and had the expected digest.
 download() {
   mkfifo "$work/copy"
   $sum <"$work/copy" >"$work/digest" &
@@ -59,7 +79,7 @@ download() {
   fetch "$IMG_URL" | tee "$work/copy" | unpack | "$1" || fail "could not download, unpack and store the whole image"
   wait $hasher
   read -r actual _ <"$work/digest"
-  [ "$actual" = "$expected" ] || fail "wrong checksum: expected $expected, but the download has $actual"
+  [ -z "$CHECKSUM" ] || [ "$actual" = "$expected" ] || fail "wrong checksum: expected $expected, but the download has $actual"
 }
 `;
 
@@ -138,7 +158,9 @@ add_mbr_partition() {
 `;
 
 /** cloud-init takes whichever seed it finds first. */
-const NO_OTHER_SEED = String.raw`
+const CAN_BE_SEEDED = String.raw`
+if is_partition; then fail "$DEST_DISK is a partition, not a disk"; fi
+[ "$sector" = 512 ] || fail "$DEST_DISK does not have the 512-byte sectors of a cloud image"
 if [ -b "$DEST_DISK" ]; then
   own=$(kernel_name "$DEST_DISK")
   for other in $(blkid | grep -i ' LABEL="cidata"' | cut -d: -f1); do
@@ -174,7 +196,7 @@ truncate -s ${SEED_BYTES} "$seed"
 ${files.map(({ name, sizeAt, contentsAt }) => `add_file ${name} ${sizeAt} ${contentsAt}`).join("\n")}
 
 make_bootable() {
-  if [ "$(hex_at "$head" 512 8)" = 4546492050415254 ]; then add_gpt_partition; else add_mbr_partition; fi
+  if has_gpt "$head" 512; then add_gpt_partition; else add_mbr_partition; fi
   write_at "$DEST_DISK" $((start * 512)) <"$seed"
   write_head
 }
@@ -182,14 +204,14 @@ make_bootable() {
 }
 
 /** A raw image goes straight to the disk, which is untouched until the image's first MiB has arrived and looks right. */
-export function streamScript(seeded: boolean = true): string {
-  return String.raw`${COMMON}${DOWNLOAD}${seeded ? NO_OTHER_SEED + seeding() : "make_bootable() { write_head; }"}
+export function streamScript({ seeded }: { seeded: boolean }): string {
+  return String.raw`${COMMON}${DOWNLOAD}${seeded ? CAN_BE_SEEDED + seeding() : "make_bootable() { write_head; }"}
 # A function that is left of || runs without set -e.
 write_body() {
   dd of="$head" bs=$MIB count=1 iflag=fullblock status=none || return 1
   [ -s "$head" ] || return 1
-  if is_qcow2 "$head"; then fail 'the image is qcow2, not raw: set format: "qcow2"'; fi
-  need_table "$head"
+  if is_qcow2 "$head"; then fail 'the image is qcow2, not raw: use cloudImage with format: "qcow2"'; fi
+  need_fit "$head"
   zero_ends "$DEST_DISK" && write_at "$DEST_DISK" $MIB iflag=fullblock
 }
 download write_body
@@ -198,7 +220,7 @@ make_bootable`;
 
 /** qemu-img must seek, so its image is stored first. That also lets it be verified before the disk is touched. */
 export function stageScript(): string {
-  return String.raw`${COMMON}${DOWNLOAD}${NO_OTHER_SEED}
+  return String.raw`${COMMON}${DOWNLOAD}${CAN_BE_SEEDED}
 rm -f "$STAGED"
 trap 'rm -rf "$work" "$STAGED.part"' EXIT
 store() { cat >"$STAGED.part" || fail 'the image must fit in the memory of the installer, unless it has format: "raw"'; }
@@ -207,7 +229,7 @@ if is_qcow2 "$STAGED.part"; then
   [ "$(hex_at "$STAGED.part" 8 8)" = 0000000000000000 ] || fail "the image is incomplete: it needs a backing file"
   needed=$((0x$(hex_at "$STAGED.part" 24 8)))
 else
-  need_table "$STAGED.part"
+  need_fit "$STAGED.part"
   needed=$(size_of "$STAGED.part")
 fi
 [ $((needed + 8 * MIB)) -le "$size" ] || fail "$DEST_DISK is too small: it has $size bytes, and the image needs $needed"
@@ -221,7 +243,7 @@ export function seedScript(): string {
 rm -f "$STAGED"
 dd if="$DEST_DISK" of="$head" bs=$MIB count=1 iflag=fullblock status=none
 zero "$DEST_DISK" 0 $MIB
-need_table "$head"
+need_fit "$head"
 ${seeding()}
 make_bootable`;
 }
