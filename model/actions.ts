@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { streamScript } from "./image-shell";
 import { WIPE_SCRIPT } from "./disk-shell";
 import { checkDownload, checksumSchema, downloadEnvironment, fileTypeOf, TOOLS_IMAGE } from "./download";
+import { streamScript } from "./image-shell";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
 
@@ -36,8 +36,8 @@ const delay = seconds.default(10);
 const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
 const SUFFIX_BEFORE_TAG = /\.(gz|xz|bz2|bzip2|zs|zst)[:@][^/]*$/;
 
-/** Upstream's image2disk takes a cut-off download for success, so our script stands in unless the user names an image. */
-const runsScript = ({ image, checksum }: { image?: string; checksum?: string }): boolean => !image || !!checksum;
+/** Upstream's image2disk takes a cut-off download for success, so our script runs unless the user names that image. */
+const runsScript = ({ image = "" }: { image?: string }): boolean => !/image2disk[^/]*$/.test(image);
 
 const image2diskSchema = z
   .strictObject({
@@ -47,10 +47,10 @@ const image2diskSchema = z
     compressed: z.boolean().optional(),
   })
   .superRefine(({ url, ...options }, context) => {
-    if (typeof url !== "string") {
-      if (options.checksum !== undefined) values.fault(context, "checksum", "needs a plain `url`");
-      return;
+    if (options.checksum !== undefined && (typeof url !== "string" || !runsScript(options))) {
+      values.fault(context, "checksum", "needs a plain `url`, and an `image` other than upstream's");
     }
+    if (typeof url !== "string") return;
     checkDownload({ ...options, url }, context);
     const { kind, unpacker } = fileTypeOf(url);
     if (["qcow2", "vmdk", "vdi"].includes(kind)) {

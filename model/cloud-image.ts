@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { actionSchema, ActionSpec, diskSchema, imageSchema, seconds } from "./actions";
-import { seedScript, stageScript, streamScript } from "./image-shell";
 import { networkConfigOf, packed, sshKeyLines } from "./cloud-init";
 import { checkDownload, checksumSchema, downloadEnvironment, fileTypeOf, TOOLS_IMAGE } from "./download";
+import { seedScript, stageScript, streamScript } from "./image-shell";
 import { diskText, Text } from "./template-text";
 import * as values from "./values";
 

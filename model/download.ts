@@ -54,8 +54,7 @@ export function checkDownload(download: Download, context: z.RefinementCtx): voi
     values.fault(context, "checksum", `must be ${lengths.join(" or ")} hex digits, or the URL of a checksum file`);
   }
   if (fileTypeOf(url).unpacker === "zstd" && compressed !== false && !image) {
-    const message = "needs zstd, which Alpine lacks: use gzip or xz, or give a `checksum` and an `image` that adds it";
-    values.fault(context, "url", message);
+    values.fault(context, "url", "needs zstd, which Alpine lacks: set `image` to one that adds it, or use gzip or xz");
   }
 }
 

@@ -48,7 +48,7 @@ name == ENVIRON["IMG_NAME"] && fits(digest) && length(digest) > length(best) { b
 END { print tolower(best == "" && lines == 1 && fits(alone) ? alone : best) }
 function fits(text) { return text ~ /^[0-9A-Fa-f]+$/ && index(" " ENVIRON["DIGEST_LENGTHS"] " ", " " length(text) " ") }`;
 
-/** Without a checksum, wget still misses bytes that the server announced, and an unpacker the end of its stream. */
+/** Even without a checksum, wget fails on fewer bytes than the server announced, and an unpacker on a cut stream. */
 const DOWNLOAD = String.raw`
 case $COMPRESSED:$(printf %s "$IMG_URL" | sed 's/[?#].*//' | tr A-Z a-z) in
   false:*) unpacker=cat ;;

@@ -57,7 +57,7 @@ describe("templates", () => {
     );
   });
 
-  it("give an image2disk's own image upstream's variables, and no script", () => {
+  it("run the script in any image but upstream's image2disk", () => {
     const image2disk = { url: "http://127.0.0.1/a.raw.zst", disk: "/dev/sda", image: "r/image2disk:v1" };
     const [built] = parse(compileTemplate("t", { actions: [{ image2disk }] }).data).tasks[0].actions;
     assert.deepEqual(built, {
@@ -66,6 +66,8 @@ describe("templates", () => {
       timeout: 1800,
       environment: { DEST_DISK: "/dev/sda", IMG_URL: image2disk.url, COMPRESSED: "true" },
     });
+    const own = { image2disk: { ...image2disk, image: "image2disk/alpine-zstd" } };
+    assert.equal(parse(compileTemplate("t", { actions: [own] }).data).tasks[0].actions[0].command[0], "sh");
   });
 
   const refused: [object, RegExp][] = [
@@ -79,6 +81,7 @@ describe("templates", () => {
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw.zst" } }] }, /needs zstd/],
     [{ actions: [{ image2disk: { url: { expression: ".url" }, checksum: "a" } }] }, /needs a plain `url`/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw", checksum: "a" } }] }, /checksum: must be 32 or/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a", checksum: "a", image: "image2disk" } }] }, /other than/],
     [{ actions: [{ oci2disk: { url: "r/x.raw.gz:v1" } }] }, /seems compressed/],
     [{ actions: [{ kexec: { partition: 1, fsType: "ext4", kernelPath: "/vmlinuz" } }] }, /both of kernelPath/],
     [{ actions: [{ cexec: { partition: 1, fsType: "ext4", command: "true", chroot: false } }] }, /has no shell/],

@@ -86,9 +86,13 @@ describe("cloudImage under BusyBox", () => {
   const assertUnbootable = () => assert.notEqual(slice(510, 2).toString("hex"), "55aa");
 
   const write = (image2disk: object, variables = {}) =>
-    runTemplate(compileTemplate("os", { actions: [{ image2disk }] }).data, [disk], variables);
+    runTemplate(
+      compileTemplate("os", { actions: [{ image2disk: { image: "own", ...image2disk } }] }).data,
+      [disk],
+      variables,
+    );
 
-  for (const name of ["os.raw", "os.raw.gz", "os.raw.xz", "os.raw.bz2"]) {
+  for (const name of ["os.raw", "os.raw.gz", "os.raw.xz", "os.raw.bz2", "os.raw.zst"]) {
     it(`fails an image2disk of a cut-off ${name} that has no checksum, and writes a whole one as it is`, async () => {
       const whole = images[name];
       for (const missing of [1, whole.length >> 1]) {
