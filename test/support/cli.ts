@@ -8,6 +8,15 @@ import { Sandbox } from "../../sandbox";
 export { ROOT };
 const TIMEOUT_MS = 10 * 60_000;
 
+// A provider that has not loaded our code yet idles for ever after a kill. Ending it sooner could hide one that acts on.
+const providersOfKilled: string[] = [];
+process.on("exit", () => {
+  for (const pid of providersOfKilled) {
+    const { stdout } = spawnSync("ps", ["-ww", "-o", "args=", "-p", pid], { encoding: "utf8" });
+    if (stdout.includes("dynamic-provider")) spawnSync("kill", [pid]);
+  }
+});
+
 export function start(command: string[], cwd: string, env: Record<string, string | undefined>) {
   const [program, ...args] = command;
   const child = spawn(program!, args, {
@@ -30,6 +39,7 @@ export function start(command: string[], cwd: string, env: Record<string, string
     const childrenOf = (parents: unknown[], ...pattern: string[]) =>
       spawnSync("pgrep", ["-P", parents.join(), ...pattern], { encoding: "utf8" }).stdout.match(/\d+/g) ?? [];
     const hosts = childrenOf([child.pid], "-f", "pulumi-language-");
+    providersOfKilled.push(...childrenOf([child.pid], "-f", "dynamic-provider"));
     const killed = child.kill("SIGKILL");
     if (hosts.length > 0) spawnSync("kill", ["-9", ...childrenOf(hosts), ...hosts]);
     return killed;
