@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { WIPE_SCRIPT } from "./disk-shell";
-import { checkDownload, checksumSchema, downloadEnvironment, fileTypeOf, TOOLS_IMAGE } from "./download";
+import { checkDownload, checksumSchema, downloadEnvironment, fileNameOf, fileTypeOf, TOOLS_IMAGE } from "./download";
 import { streamScript } from "./image-shell";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
@@ -33,8 +33,9 @@ const onDisk = { ...common, disk: diskSchema.default(0) };
 const onPartition = { ...onDisk, partition: z.int().min(1), fsType: values.matching(/^[\w.-]+$/, "a file system") };
 const delay = seconds.default(10);
 
-const SUFFIX_KNOWN = /\.(gz|xz|bz2|bzip2|zs|zst)$/;
-const SUFFIX_BEFORE_TAG = /\.(gz|xz|bz2|bzip2|zs|zst)[:@][^/]*$/;
+const UPSTREAM_SUFFIX = String.raw`\.(gz|xz|bz2|bzip2|zs|zst)`;
+const SUFFIX_KNOWN = new RegExp(`${UPSTREAM_SUFFIX}$`);
+const SUFFIX_BEFORE_TAG = new RegExp(`${UPSTREAM_SUFFIX}[:@][^/]*$`);
 
 /** Upstream's image2disk takes a cut-off download for success, so our script runs unless the user names that image. */
 const runsScript = ({ image = "" }: { image?: string }): boolean => !/image2disk[^/]*$/.test(image);
@@ -52,8 +53,8 @@ const image2diskSchema = z
     }
     if (typeof url !== "string") return;
     checkDownload({ ...options, url }, context);
-    const { kind, unpacker } = fileTypeOf(url);
-    if (["qcow2", "vmdk", "vdi"].includes(kind)) {
+    const { unpacker } = fileTypeOf(url);
+    if (/\.(qcow2|vmdk|vdi)(\.\w+)?$/i.test(fileNameOf(url))) {
       values.fault(context, "url", "is not a raw image; use templates.cloudImage");
     } else if ((options.compressed ?? unpacker) && !(runsScript(options) ? unpacker : SUFFIX_KNOWN.test(url))) {
       const query = runsScript(options) ? "" : ", with no query,";

@@ -30,14 +30,16 @@ export const checksumSchema = z.string().transform((text) => text.trim().replace
 
 const isUrl = (text: string): boolean => values.httpUrl.safeParse(text).success;
 
-function fileNameOf(url: string): string {
+/** Empty if it is no URL. */
+export function fileNameOf(url: string): string {
+  if (!isUrl(url)) return "";
   const name = new URL(url).pathname.split("/").at(-1) ?? "";
   return new URLSearchParams(`name=${name.replace(/[+&]/g, encodeURIComponent)}`).get("name") ?? name;
 }
 
 /** `a.raw.xz` is of the kind `raw`, and needs unxz. */
 export function fileTypeOf(url: string): { kind: string; unpacker?: string } {
-  const [last = "", previous = ""] = (isUrl(url) ? fileNameOf(url) : "").toLowerCase().split(".").reverse();
+  const [last = "", previous = ""] = fileNameOf(url).toLowerCase().split(".").reverse();
   return Object.hasOwn(UNPACKERS, last) ? { kind: previous, unpacker: UNPACKERS[last] } : { kind: last };
 }
 

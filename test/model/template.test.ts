@@ -76,6 +76,7 @@ describe("templates", () => {
     [{ data: "name: [" }, /not valid YAML/],
     [{ data: "a", file: "b" }, /exactly one of/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.qcow2" } }] }, /not a raw image/],
+    [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.vmdk.zip" } }] }, /url: is not a raw image/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.gz?x=1", image: "r/image2disk" } }] }, /no query/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw", compressed: true } }] }, /must end in/],
     [{ actions: [{ image2disk: { url: "http://127.0.0.1/a.raw.zst" } }] }, /needs zstd/],
