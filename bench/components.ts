@@ -70,6 +70,7 @@ const CASES: Record<string, Case> = {
       cluster: {
         inventory: "all",
         dnsZone: "example.invalid",
+        flatcarInstallBaseUrl: "http://127.0.0.1/flatcar",
         sshPublicKeys: ["ssh-ed25519 AAAA"],
         waitForNodes: false,
         adopt,

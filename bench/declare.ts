@@ -77,7 +77,7 @@ export async function scale(): Promise<Target[]> {
     inSandbox({ machines: 1, controllers: false }, async (sandbox) => {
       const rows = Array.from({ length: count }, (_, index) => {
         const mac = (0x525400000000 + index).toString(16).replace(/(..)(?!$)/g, "$1:");
-        return `m-${index},${mac},10.1.${index >> 7}.${(index & 127) + 1},255.255.0.0,10.1.255.254,10.1.255.254,,/dev/sda,redfish://127.0.0.1:${index + 1024},u,p${index}`;
+        return `m-${index},${mac},127.2.${index >> 7}.${(index & 127) + 1},255.255.0.0,127.2.255.254,127.2.255.254,,/dev/sda,redfish://127.0.0.1:${index + 1024},u,p${index}`;
       });
       const header = "hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk,bmc_ip,bmc_username,bmc_password";
       writeFileSync(join(sandbox.dir, "hardware.csv"), [header, ...rows].join("\n"));

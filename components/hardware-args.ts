@@ -69,6 +69,8 @@ export interface HardwareArgs {
   interfaces: Input<Input<InterfaceArgs>[]>;
   /** @default the object's name */
   hostname?: Input<string>;
+  /** Where the installed system's SSH server listens. @default 22 */
+  sshPort?: Input<number>;
   /** IP addresses. @default none */
   nameServers?: Input<Input<string>[]>;
   /** IP addresses. @default none */

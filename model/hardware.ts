@@ -31,6 +31,12 @@ export function addressOf(hardware: HardwareObject): string | undefined {
   return bootInterfaceOf(hardware)?.dhcp?.ip?.address ?? addressesOf(hardware)[0];
 }
 
+/** Undefined unless a port was given, so that callers can tell an explicit 22 from the default. */
+export function sshPortOf(hardware: HardwareObject): number | undefined {
+  const port = Number(annotationOf(hardware, "sshPort"));
+  return Number.isInteger(port) && port >= 1 && port <= 65_535 ? port : undefined;
+}
+
 export function hostnameOf(hardware: HardwareObject): string {
   const named = hardware.spec?.metadata?.instance?.hostname || bootInterfaceOf(hardware)?.dhcp?.hostname;
   return named || hardware.metadata.name;

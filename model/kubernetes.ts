@@ -134,6 +134,8 @@ export const ANNOTATIONS = {
   unread: "pulumi-tinkerbell/unread",
   /** Hardware: present if its BMC's address is that of a second or later system. */
   sharedBmc: "pulumi-tinkerbell/shared-bmc",
+  /** Hardware: the port of its SSH server, if the user gave one. */
+  sshPort: "pulumi-tinkerbell/ssh-port",
   networkData: "pulumi-tinkerbell/network-data",
   consumer: "pulumi-tinkerbell/consumer",
   taints: "pulumi-tinkerbell/taints",

@@ -60,6 +60,7 @@ const machineFields = z.strictObject({
   namespace: values.namespaceName.optional(),
   interfaces: z.array(interfaceSchema).min(1, "needs at least one interface").max(64),
   hostname: values.hostName.optional(),
+  sshPort: z.int().min(1).max(65_535).optional(),
   nameServers: servers,
   timeServers: servers,
   arch: z.enum(["x86_64", "aarch64"]).optional(),

@@ -83,6 +83,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
     ...machine.annotations,
     [ANNOTATIONS.netboot]: netbootMacsOf(machine).join(","),
     [ANNOTATIONS.sharedBmc]: namesLaterSystem(machine.bmc?.address) ? "true" : undefined,
+    [ANNOTATIONS.sshPort]: json(machine.sshPort),
     [ANNOTATIONS.details]: json(machine.details),
     [ANNOTATIONS.networkData]: machine.networkData,
     [ANNOTATIONS.consumer]: json(machine.consumerRef),

@@ -6,7 +6,7 @@ import { Command, sendCommand } from "./control";
 import type { DaemonMessage } from "./daemon";
 import { shellQuote } from "./environment";
 import type { SandboxOptions } from "./index";
-import { Fault, FAULTS } from "./machines/machine";
+import { amountOf, Fault, FAULTS } from "./machines/faults";
 import { messageOf } from "./wait";
 
 const USAGE = `Usage: tinkerbell-sandbox COMMAND [--dir FOLDER]
@@ -17,6 +17,7 @@ const USAGE = `Usage: tinkerbell-sandbox COMMAND [--dir FOLDER]
     --action-time MS      How long each action takes (default 50)
     --kubernetes-plugin   Provide Pulumi's Kubernetes plugin too
   fault MACHINE KIND    KIND: ${FAULTS.join(", ")}
+    --amount N            Milliseconds of slow-power-off (default 5000), or boots of boots-old-disk (default 1)
   press MACHINE         Press the power button: the machine restarts and tries the network first
   down                  Stop the sandbox
 
@@ -28,6 +29,7 @@ const OPTIONS = {
   tinkerbell: { type: "string" },
   "action-time": { type: "string" },
   "kubernetes-plugin": { type: "boolean" },
+  amount: { type: "string" },
   help: { type: "boolean", short: "h" },
 } as const;
 
@@ -47,7 +49,7 @@ function wholeNumber(option: string, text: string | undefined): number | undefin
 /** Returns the work that the arguments ask for, and throws if they make no sense. */
 function interpret(args: string[]): () => Promise<void> {
   const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const { help, dir = ".sandbox", ...upOnly } = values;
+  const { help, dir = ".sandbox", amount: amountText, ...upOnly } = values;
   if (help) return async () => console.log(USAGE);
 
   const [verb, ...operands] = positionals;
@@ -55,6 +57,7 @@ function interpret(args: string[]): () => Promise<void> {
   const expected = OPERANDS.get(verb);
   if (!expected) throw new Error(`There is no command "${verb}"`);
   if (operands.length !== expected.length) throw new Error(`${verb} takes ${expected.join(" ") || "options only"}`);
+  if (amountText !== undefined && verb !== "fault") throw new Error(`--amount belongs to fault, not to ${verb}`);
   if (verb === "up") {
     const options = {
       dir,
@@ -71,8 +74,9 @@ function interpret(args: string[]): () => Promise<void> {
   if (verb === "down") return () => down(dir);
   const [machine, kind] = operands as [string, Fault];
   if (verb === "press") return () => tellRunning(dir, { verb, machine });
-  if (!FAULTS.includes(kind)) throw new Error(`There is no fault "${kind}"`);
-  return () => tellRunning(dir, { verb: "fault", machine, kind });
+  const amount = wholeNumber("amount", amountText);
+  amountOf(kind, amount);
+  return () => tellRunning(dir, { verb: "fault", machine, kind, amount });
 }
 
 async function up(options: SandboxOptions): Promise<void> {

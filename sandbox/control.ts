@@ -8,7 +8,9 @@ import { isListening, listenOnFreePort, LOOPBACK } from "./ports";
 import { messageOf } from "./wait";
 
 export type Command =
-  { verb: "fault"; machine: string; kind: Fault } | { verb: "press"; machine: string } | { verb: "down" };
+  | { verb: "fault"; machine: string; kind: Fault; amount?: number }
+  | { verb: "press"; machine: string }
+  | { verb: "down" };
 
 interface Address {
   port: number;
@@ -18,7 +20,7 @@ interface Address {
 function obey(sandbox: Sandbox, command: Command): Promise<void> {
   switch (command.verb) {
     case "fault":
-      return sandbox.fault(command.machine, command.kind);
+      return sandbox.fault(command.machine, command.kind, command.amount);
     case "press":
       return sandbox.press(command.machine);
     case "down":

@@ -5,8 +5,10 @@ import { installMonorepo, installMonorepoCrds } from "./cluster/monorepo";
 import { installTink } from "./cluster/tink";
 import { writeEnvironment } from "./environment";
 import { Folder } from "./folder";
+import { DiskState, WrittenFile } from "./machines/disk";
+import { Fault } from "./machines/faults";
 import { MachineEntry } from "./machines/inventory-files";
-import { Fault, Power, WrittenFile } from "./machines/machine";
+import { Power } from "./machines/machine";
 import { MachineEvent, Rack } from "./machines/rack";
 import { tinkAgent } from "./machines/tink-agent";
 import { tinkWorker } from "./machines/tink-worker";
@@ -18,7 +20,7 @@ import { kubernetesTools } from "./tools/conda";
 import { provideKubernetesPlugin, pulumiTools } from "./tools/pulumi";
 import { isCrd, LATEST_TINK, readCrds, tinkRelease, tinkTools } from "./tools/tinkerbell";
 
-export type { Fault, MachineEntry, MachineEvent, Power, SandboxOptions, WrittenFile };
+export type { DiskState, Fault, MachineEntry, MachineEvent, Power, SandboxOptions, WrittenFile };
 export { kubernetesTools } from "./tools/conda";
 export { buildKubernetesPlugin } from "./tools/pulumi";
 
@@ -34,13 +36,17 @@ export interface Sandbox {
   /** The content of `machines.json`. */
   machines: Record<string, MachineEntry>;
   events(): MachineEvent[];
-  fault(machine: string, kind: Fault): Promise<void>;
+  /** `amount` is the milliseconds of `slow-power-off`, or the boots of `boots-old-disk`. */
+  fault(machine: string, kind: Fault, amount?: number): Promise<void>;
+  /** Makes the machine as new, without an event: off, with a blank disk and no fault. */
+  reset(machine: string): Promise<void>;
+  disk(machine: string): DiskState;
   /** The power button: restarts the machine, which tries the network first. */
   press(machine: string): Promise<void>;
   power(machine: string): Power;
   /** Switches a machine without Rufio knowing. */
   setPower(machine: string, state: Power): Promise<void>;
-  /** What `writefile` actions have written since the last disk image, by path. */
+  /** What `writefile` actions have written since the last disk image or wipe, by path. */
   files(machine: string): Record<string, WrittenFile>;
   /** The URL in the machine's virtual drive. */
   media(machine: string): string | undefined;
@@ -128,11 +134,13 @@ async function assemble(
     kubeconfig: folder.path("kubeconfig"),
     machines: await rack.fill(settings.machines),
     events: () => [...rack.events],
-    fault: (machine, kind) => rack.fault(machine, kind),
+    fault: (machine, kind, amount) => rack.fault(machine, kind, amount),
+    reset: (machine) => rack.reset(machine),
+    disk: (machine) => rack.machine(machine).disk.state,
     press: (machine) => rack.machine(machine).restart("button", "Pxe"),
     power: (machine) => rack.machine(machine).power,
     setPower: async (machine, state) => rack.machine(machine)[state === "on" ? "powerOn" : "powerOff"]("by hand"),
-    files: (machine) => ({ ...rack.machine(machine).files }),
+    files: (machine) => ({ ...rack.machine(machine).disk.files }),
     media: (machine) => rack.machine(machine).media,
     setActionTime: (milliseconds) => void (rack.actionTime = milliseconds),
     stopProcess: (name) => services.stop(name),

@@ -8,8 +8,8 @@ export const LOOPBACK = "127.0.0.1";
 const PORT_RANGE = [17_000, 32_000] as const;
 const handedOut = new Set<number>();
 
-export async function listen(server: Server, port: number): Promise<void> {
-  await once(server.listen(port, LOOPBACK), "listening");
+export async function listen(server: Server, port: number, address: string = LOOPBACK): Promise<void> {
+  await once(server.listen(port, address), "listening");
 }
 
 export async function listenOnFreePort(server: Server): Promise<number> {

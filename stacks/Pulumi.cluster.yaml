@@ -8,9 +8,10 @@ config:
     inventory: rack-1
     dnsZone: example.org
     sshPublicKeys: ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA example"]
+    flatcarInstallBaseUrl: http://127.0.0.1/flatcar
     waitForNodes: false
     controlPlane:
-      ipAddresses: [10.0.0.11, 10.0.0.12, 10.0.0.13]
+      ipAddresses: [127.1.0.11, 127.1.0.12, 127.1.0.13]
     workerPools:
       general:
         selector: { type: worker }

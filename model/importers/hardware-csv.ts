@@ -5,7 +5,7 @@ import { readTable, Row } from "./csv-table";
 import { Entry, FieldNames, renameField } from "./entry";
 
 const REQUIRED = ["hostname", "mac", "ip_address", "netmask", "gateway", "nameservers", "labels", "disk"] as const;
-const OPTIONAL = ["bmc_ip", "bmc_username", "bmc_password", "vlan_id"] as const;
+const OPTIONAL = ["bmc_ip", "bmc_username", "bmc_password", "vlan_id", "ssh_port"] as const;
 type Column = (typeof REQUIRED | typeof OPTIONAL)[number];
 
 const squeeze = (heading: string): string => heading.toLowerCase().replace(/[^a-z0-9]/g, "");
@@ -26,6 +26,7 @@ const FIELD_NAMES: FieldNames = [
   [/^interfaces\[0\]\./, ""],
   [/^nameServers.*/, "nameservers"],
   [/^disks.*/, "disk"],
+  [/^sshPort$/, "ssh_port"],
   [/^bmc\.address$/, "bmc_ip"],
   [/^bmc\./, "bmc_"],
 ];
@@ -61,6 +62,11 @@ function bmcAddressOf(cell: string | undefined): string | undefined {
   return cell && isIP(cell) ? `redfish://${isIPv6(cell) ? `[${cell}]` : cell}` : cell;
 }
 
+/** Other text is passed on, for the machine's schema to refuse. */
+function numberIn(cell: string | undefined): number | string | undefined {
+  return cell && /^\d+(\.0+)?$/.test(cell) ? Number(cell) : cell;
+}
+
 function entryOf(file: string, { line, cells }: Row<Column>, problems: Problem[]): Entry {
   const password = cells.bmc_password;
   for (const column of Object.keys(cells) as Column[]) cells[column] = cells[column]?.trim();
@@ -68,12 +74,13 @@ function entryOf(file: string, { line, cells }: Row<Column>, problems: Problem[]
   const fault: Fault = (field, message) => void problems.push({ file, line, subject: name, field, message });
   if (CUT_OFF_DISK.test(cells.disk ?? "")) fault("disk", `${JSON.stringify(cells.disk)} seems cut off`);
   const ip = addressOf(cells, fault);
-  const vlan = cells.vlan_id && (/^\d+(\.0+)?$/.test(cells.vlan_id) ? Number(cells.vlan_id) : cells.vlan_id);
+  const vlan = numberIn(cells.vlan_id);
   const bmc = { address: bmcAddressOf(cells.bmc_ip), username: cells.bmc_username, password };
   return {
     name,
     args: {
       interfaces: [{ mac: cells.mac, ip, gateway: ip && cells.gateway, vlan }],
+      sshPort: numberIn(cells.ssh_port),
       nameServers: cells.nameservers?.split(/[|,;\s]+/).filter(Boolean),
       labels: cells.labels && labelsOf(cells.labels, fault),
       disks: cells.disk && [cells.disk],

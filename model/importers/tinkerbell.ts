@@ -159,6 +159,7 @@ export function importHardware(document: YamlDocument, companions: Companions): 
     bmc: bmcRef && bmcOf(bmcRef.name, metadata.namespace, companions),
     networkData: annotation("networkData"),
     description: annotation("description"),
+    sshPort: json("sshPort"),
     details: json("details"),
     consumerRef: json("consumer"),
     taints: json("taints"),

@@ -40,8 +40,14 @@ export function refusal(status: number, message: string): Reply {
 export class Bmc {
   private readonly sessions = new Set<string>();
   private changesWhileFlaky = 0;
+  private poweringOff: NodeJS.Timeout | undefined;
 
   constructor(readonly machine: Machine) {}
+
+  cancelPowerOff(): void {
+    clearTimeout(this.poweringOff);
+    this.poweringOff = undefined;
+  }
 
   restartFlakiness(): void {
     this.changesWhileFlaky = 0;
@@ -55,7 +61,7 @@ export class Bmc {
     if (path !== redfish.ROOT && !this.isAuthorized(headers)) return UNAUTHORIZED;
 
     if (method === "GET") {
-      const resource = redfish.resourceAt(path, this.machine);
+      const resource = redfish.resourceAt(path, this.machine, this.poweringOff !== undefined);
       return resource ? { status: 200, body: resource } : refusal(404, `No resource at ${path}`);
     }
     if (method === "DELETE" && this.sessions.delete(path.slice(redfish.SESSIONS.length + 1))) return DONE;
@@ -74,13 +80,8 @@ export class Bmc {
         override.mode = Boot.BootSourceOverrideMode ?? override.mode;
         return DONE;
       }
-      case `POST ${redfish.RESET}`: {
-        const { ResetType } = reset.parse(body);
-        const effect = redfish.RESET_TYPES[ResetType];
-        if (effect !== "on") machine.powerOff(ResetType);
-        if (effect !== "off") await machine.powerOn(ResetType);
-        return DONE;
-      }
+      case `POST ${redfish.RESET}`:
+        return this.switchPower(reset.parse(body).ResetType);
       case `POST ${redfish.INSERT_MEDIA}`:
         if (machine.media !== undefined) return refusal(409, "The drive already holds an image");
         machine.insertMedia(insertion.parse(body).Image);
@@ -91,6 +92,26 @@ export class Bmc {
       default:
         return refusal(405, `${operation} is not supported`);
     }
+  }
+
+  private async switchPower(type: keyof typeof redfish.RESET_TYPES): Promise<Reply> {
+    const { machine } = this;
+    const effect = redfish.RESET_TYPES[type];
+    if (this.poweringOff) return effect === "off" ? DONE : refusal(409, "The system is powering off");
+    const isOn = machine.power === "on";
+    const delay = machine.faults.get("slow-power-off");
+    if (isOn && type.startsWith("Graceful") && machine.faults.has("ignores-shutdown")) {
+      machine.record("shutdown-ignored", type);
+    } else if (isOn && effect === "off" && delay) {
+      this.poweringOff = setTimeout(() => {
+        this.poweringOff = undefined;
+        machine.powerOff(type);
+      }, delay).unref();
+    } else {
+      if (effect !== "on") machine.powerOff(type);
+      if (effect !== "off") await machine.powerOn(type);
+    }
+    return DONE;
   }
 
   private isFlakyNow(): boolean {

@@ -30,7 +30,7 @@ type MachineType = Pick<Facts, "manufacturer" | "model" | "biosVersion" | "cpu" 
   drives: DriveType[];
 };
 
-export const NETWORK = { prefixLength: 16, netmask: "255.255.0.0", gateway: "10.0.0.1" };
+export const NETWORK = { prefixLength: 16, netmask: "255.255.0.0", gateway: "127.1.0.1" };
 export const BMC_USERNAME = "admin";
 
 const BOOT_DRIVE: DriveType = { device: "/dev/sda", model: "Boot 480", bytes: 480e9, media: "SSD", protocol: "SATA" };
@@ -79,7 +79,7 @@ export function factsOf(number: number): Facts {
     ...type,
     name: `node-${number}`,
     mac: `52:54:00:00:${hex(number >> 8, 2)}:${hex(number & 255, 2)}`,
-    ip: `10.0.${host >> 8}.${host & 255}`,
+    ip: `127.1.${host >> 8}.${host & 255}`,
     password: `bmc-secret-${padded}`,
     serial: `SN${padded}`,
     drives: type.drives.map((drive, index) => ({

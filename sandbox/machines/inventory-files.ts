@@ -5,16 +5,17 @@ import { BMC_USERNAME, Facts, NETWORK } from "./facts";
 /** A machine as the arguments of a `Hardware`. */
 export interface MachineEntry {
   interfaces: { mac: string; ip: string; gateway: string }[];
+  sshPort: number;
   disks: string[];
   labels: Record<string, string>;
   bmc: { address: string; username: string; password: string };
 }
 
-type Racked = Facts & { bmcPort: number };
+type Racked = Facts & { bmcPort: number; sshPort: number };
 
 const bmcAddress = ({ bmcPort }: Racked): string => `redfish://${LOOPBACK}:${bmcPort}`;
 
-/** EKS Anywhere's columns. */
+/** EKS Anywhere's columns, and `ssh_port`. */
 const COLUMNS: Record<string, (machine: Racked) => string | undefined> = {
   hostname: ({ name }) => name,
   bmc_ip: bmcAddress,
@@ -25,6 +26,7 @@ const COLUMNS: Record<string, (machine: Racked) => string | undefined> = {
   netmask: () => NETWORK.netmask,
   gateway: () => NETWORK.gateway,
   nameservers: () => NETWORK.gateway,
+  ssh_port: ({ sshPort }) => String(sshPort),
   labels: () => "type=worker",
   disk: ({ drives }) => drives[0]?.device,
 };
@@ -32,6 +34,7 @@ const COLUMNS: Record<string, (machine: Racked) => string | undefined> = {
 function entryOf(machine: Racked): MachineEntry {
   return {
     interfaces: [{ mac: machine.mac, ip: `${machine.ip}/${NETWORK.prefixLength}`, gateway: NETWORK.gateway }],
+    sshPort: machine.sshPort,
     disks: machine.drives.map(({ device }) => device),
     labels: { type: "worker" },
     bmc: { address: bmcAddress(machine), username: BMC_USERNAME, password: machine.password },

@@ -1,17 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BootAnswer } from "./boot-server";
+import { Action, Disk, DiskState } from "./disk";
 import { Facts } from "./facts";
+import { Fault } from "./faults";
+import { SshPort } from "./ssh-port";
 
-export const FAULTS = [
-  "none",
-  "bmc-down",
-  "bmc-flaky",
-  "never-boots",
-  "action-fails",
-  "action-hangs",
-  "in-installer",
-] as const;
-export type Fault = (typeof FAULTS)[number];
 export type Power = "on" | "off";
 export type Outcome = "success" | "failure" | "timeout";
 
@@ -26,24 +19,8 @@ export type EventName =
   | "action-cut"
   | "media-insert"
   | "media-eject"
+  | "shutdown-ignored"
   | "login-refused";
-
-export interface WrittenFile {
-  contents: string;
-  mode: string;
-  device: string;
-}
-
-export interface Action {
-  name: string;
-  image: string;
-  /** Seconds; 0 for none. */
-  timeout: number;
-  /** `KEY=value` entries. */
-  environment: string[];
-  /** Asked only under a fault, because the monorepo's protocol does not say. */
-  position(): Promise<{ isFirst: boolean; isLast: boolean }>;
-}
 
 /** All that a machine knows of the world. */
 export interface Surroundings {
@@ -51,28 +28,34 @@ export interface Surroundings {
   record(machine: string, event: EventName, detail: string): void;
   /** What the network's boot server would answer to this MAC. */
   askBootServer(mac: string): Promise<BootAnswer>;
-  /** Takes and runs actions until the power goes. */
-  runWorker(machine: Machine, workerId: string, powered: AbortSignal): Promise<void>;
+  /** Takes and runs actions until the machine leaves the installer. */
+  runWorker(machine: Machine, workerId: string, inInstaller: AbortSignal): Promise<void>;
 }
 
+const NO_OVERRIDE = { target: "None", enabled: "Disabled", mode: "UEFI" };
 const RETRY_MS = 200;
 const BOOT_PATIENCE_MS = 1000;
 const HANG_POLL_MS = 25;
 
 /** A server's power, firmware and disks. */
 export class Machine {
-  readonly faults = new Set<Fault>();
-  readonly bootOverride = { target: "None", enabled: "Disabled", mode: "UEFI" };
-  files: Record<string, WrittenFile> = {};
+  /** Each with its amount, if it takes one. */
+  readonly faults = new Map<Fault, number>();
+  bootOverride = { ...NO_OVERRIDE };
+  disk: Disk;
   media: string | undefined;
   private powerSupply: AbortController | undefined;
-  private isInInstaller = false;
+  private installer: AbortController | undefined;
+  private hasBootedDisk = false;
   private runningAction: string | undefined;
 
   constructor(
     readonly facts: Facts,
     private readonly surroundings: Surroundings,
-  ) {}
+    private readonly ssh: SshPort,
+  ) {
+    this.disk = this.newDisk("blank");
+  }
 
   get power(): Power {
     return this.powerSupply ? "on" : "off";
@@ -93,8 +76,17 @@ export class Machine {
   unplug(): void {
     this.powerSupply?.abort();
     this.powerSupply = undefined;
-    this.runningAction = undefined;
-    this.isInInstaller = false;
+    this.leaveInstaller();
+    this.hasBootedDisk = false;
+    void this.updateSsh();
+  }
+
+  /** Back to how it was delivered, without an event: off, with a blank disk. */
+  reset(): void {
+    this.unplug();
+    this.disk = this.newDisk("blank");
+    this.bootOverride = { ...NO_OVERRIDE };
+    this.media = undefined;
   }
 
   /** Returns once it has booted, so that its events are in the log, unless the boot server keeps it waiting. */
@@ -114,7 +106,14 @@ export class Machine {
   async placeInInstaller(): Promise<void> {
     const powered = this.powerSupply?.signal ?? this.supplyPower("in-installer");
     const answer = await this.askBootServer(powered);
-    if (answer) this.enterInstaller(answer.workerId, powered);
+    if (answer) await this.enterInstaller(answer.workerId);
+  }
+
+  /** As if someone else had installed it and left it running. */
+  async placeInService(): Promise<void> {
+    if (!this.powerSupply) this.supplyPower("serving");
+    this.disk = this.newDisk("installed");
+    await this.bootDisk("serving");
   }
 
   insertMedia(url: string): void {
@@ -127,39 +126,40 @@ export class Machine {
     this.media = undefined;
   }
 
-  /** Rejects if the power goes first. */
-  async perform(action: Action, powered: AbortSignal): Promise<Outcome> {
-    powered.throwIfAborted();
+  /** Rejects if the machine leaves the installer first. */
+  async perform(action: Action, inInstaller: AbortSignal): Promise<Outcome> {
+    inInstaller.throwIfAborted();
     this.runningAction = action.name;
+    this.disk.begin(action);
     this.record("action-start", action.name);
-    const outcome = await this.outcomeOf(action, powered);
-    powered.throwIfAborted();
-    if (outcome === "success") this.writeDisks(action);
+    const outcome = await this.outcomeOf(action, inInstaller);
+    inInstaller.throwIfAborted();
+    if (outcome === "success") this.disk.complete(action);
     this.runningAction = undefined;
+    if (outcome === "success" && action.isLast && this.faults.has("last-action-silent")) {
+      await this.bootDisk("kexec");
+      inInstaller.throwIfAborted();
+    }
     this.record("action-end", `${action.name}: ${outcome}`);
     return outcome;
   }
 
+  /** Opens or closes the SSH port to match what the machine is running. */
+  updateSsh(): Promise<void> {
+    return this.ssh.setOpen(this.hasBootedDisk && this.disk.state === "installed" && !this.faults.has("no-ssh"));
+  }
+
   private async outcomeOf(action: Action, signal: AbortSignal): Promise<Outcome> {
-    if (this.faults.has("action-hangs") && (await action.position()).isFirst) {
-      while (this.faults.has("action-hangs")) await sleep(HANG_POLL_MS, undefined, { signal });
-    }
+    while (action.isFirst && this.faults.has("action-hangs")) await sleep(HANG_POLL_MS, undefined, { signal });
     const { actionTime } = this.surroundings;
     const allowed = action.timeout * 1000 || Infinity;
     await sleep(Math.min(actionTime, allowed), undefined, { signal });
     if (actionTime > allowed) return "timeout";
-    return this.faults.has("action-fails") && (await action.position()).isLast ? "failure" : "success";
+    return action.isLast && this.faults.has("action-fails") ? "failure" : "success";
   }
 
-  private writeDisks({ image, environment }: Action): void {
-    const variable = (key: string): string =>
-      environment.findLast((entry) => entry.startsWith(`${key}=`))?.slice(key.length + 1) ?? "";
-    const program = image.split("/").at(-1)?.split(/[:@]/)[0];
-    if (variable("IMG_URL") && variable("DEST_DISK")) this.files = {};
-    if (program === "writefile") {
-      const file = { contents: variable("CONTENTS"), mode: variable("MODE"), device: variable("DEST_DISK") };
-      this.files[variable("DEST_PATH")] = file;
-    }
+  private newDisk(state: DiskState): Disk {
+    return new Disk(this.facts.drives[0]?.device ?? "", state);
   }
 
   private supplyPower(cause: string): AbortSignal {
@@ -176,13 +176,14 @@ export class Machine {
 
   private async boot(target: string, powered: AbortSignal): Promise<void> {
     const iso = target === "Cd" ? this.media : undefined;
-    if (target !== "Pxe" && iso === undefined) return this.record("disk-boot");
+    if (target !== "Pxe" && iso === undefined) return this.bootDisk();
+    if (this.ignoresOverrideNow()) return this.bootDisk("override ignored");
     if (this.faults.has("never-boots")) return;
     const answer = await this.askBootServer(powered);
     if (!answer) return;
-    if (iso === undefined && !answer.allowPXE) return this.record("disk-boot", "netboot not allowed");
+    if (iso === undefined && !answer.allowPXE) return this.bootDisk("netboot not allowed");
     this.record(iso === undefined ? "netboot" : "iso-boot", iso);
-    this.enterInstaller(answer.workerId, powered);
+    await this.enterInstaller(answer.workerId);
   }
 
   /** Asks again and again, as firmware does, and has no answer only if the power went. */
@@ -195,9 +196,30 @@ export class Machine {
     return undefined;
   }
 
-  private enterInstaller(workerId: string, powered: AbortSignal): void {
-    if (this.isInInstaller) return;
-    this.isInInstaller = true;
-    void this.surroundings.runWorker(this, workerId, powered);
+  private bootDisk(detail = ""): Promise<void> {
+    this.leaveInstaller();
+    this.hasBootedDisk = true;
+    this.record("disk-boot", detail);
+    return this.updateSsh();
+  }
+
+  private ignoresOverrideNow(): boolean {
+    const boots = this.faults.get("boots-old-disk") ?? 0;
+    if (boots > 0) this.faults.set("boots-old-disk", boots - 1);
+    return boots > 0;
+  }
+
+  private async enterInstaller(workerId: string): Promise<void> {
+    if (this.installer) return;
+    this.installer = new AbortController();
+    this.hasBootedDisk = false;
+    void this.surroundings.runWorker(this, workerId, this.installer.signal);
+    await this.updateSsh();
+  }
+
+  private leaveInstaller(): void {
+    this.installer?.abort();
+    this.installer = undefined;
+    this.runningAction = undefined;
   }
 }

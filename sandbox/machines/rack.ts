@@ -1,12 +1,16 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { Api } from "../cluster/api";
 import { Folder } from "../folder";
+import { listenOnFreePort } from "../ports";
 import { Bmc } from "./bmc";
 import { BmcNetwork, BmcPort } from "./bmc-network";
 import { BootAnswer, BootServer } from "./boot-server";
 import { factsOf } from "./facts";
+import { amountOf, Fault } from "./faults";
 import { MachineEntry, writeInventory } from "./inventory-files";
-import { EventName, Fault, FAULTS, Machine, Surroundings } from "./machine";
+import { EventName, Machine, Surroundings } from "./machine";
+import { SshPort } from "./ssh-port";
 import { WorkflowService } from "./workflow-service";
 
 export interface MachineEvent {
@@ -28,6 +32,8 @@ export class Rack implements Surroundings {
   readonly events: MachineEvent[] = [];
   private readonly slots = new Map<string, Slot>();
   private readonly bootServer: BootServer;
+  /** All sandboxes use the same addresses. Holding our SSH port's number on 127.0.0.1 keeps the others off it. */
+  private readonly sshReservation = createServer((socket) => socket.destroy());
 
   constructor(
     private readonly folder: Folder,
@@ -45,12 +51,18 @@ export class Rack implements Surroundings {
       cert: readFileSync(this.folder.path("pki", "apiserver.crt")),
       key: readFileSync(this.folder.path("pki", "apiserver.key")),
     });
+    const sshPort = await listenOnFreePort(this.sshReservation);
     for (let number = 1; number <= count; number++) {
-      const machine = new Machine(factsOf(number), this);
+      const facts = factsOf(number);
+      const machine = new Machine(facts, this, new SshPort(facts.ip, sshPort));
       const bmc = new Bmc(machine);
       this.slots.set(machine.facts.name, { machine, bmc, port: await network.attach(bmc) });
     }
-    const racked = [...this.slots.values()].map(({ machine, port }) => ({ ...machine.facts, bmcPort: port.number }));
+    const racked = [...this.slots.values()].map(({ machine, port }) => ({
+      ...machine.facts,
+      bmcPort: port.number,
+      sshPort,
+    }));
     return writeInventory(this.folder, racked);
   }
 
@@ -58,19 +70,27 @@ export class Rack implements Surroundings {
     return this.slot(name).machine;
   }
 
-  /** Faults add up until `none` clears them. `in-installer` only moves the machine there. */
-  fault(name: string, kind: Fault): Promise<void> {
-    if (!FAULTS.includes(kind)) throw new Error(`There is no fault "${kind}". Choose from: ${FAULTS.join(", ")}`);
+  /** Faults add up until `none` clears them. `in-installer` and `serving` only move the machine there. */
+  fault(name: string, kind: Fault, amount?: number): Promise<void> {
+    const checkedAmount = amountOf(kind, amount);
     const { machine, bmc, port } = this.slot(name);
     if (kind === "in-installer") return machine.placeInInstaller();
+    if (kind === "serving") return machine.placeInService();
     if (kind === "none") {
       machine.faults.clear();
-      return port.reopen();
+      return port.reopen().then(() => machine.updateSsh());
     }
-    machine.faults.add(kind);
+    machine.faults.set(kind, checkedAmount);
     if (kind === "bmc-down") port.close();
     if (kind === "bmc-flaky") bmc.restartFlakiness();
-    return Promise.resolve();
+    return machine.updateSsh();
+  }
+
+  reset(name: string): Promise<void> {
+    const { machine, bmc } = this.slot(name);
+    bmc.cancelPowerOff();
+    machine.reset();
+    return this.fault(name, "none");
   }
 
   record(machine: string, event: EventName, detail: string): void {
@@ -88,10 +108,12 @@ export class Rack implements Surroundings {
   }
 
   close(): void {
-    for (const { machine, port } of this.slots.values()) {
+    for (const { machine, bmc, port } of this.slots.values()) {
+      bmc.cancelPowerOff();
       machine.unplug();
       port.close();
     }
+    this.sshReservation.close();
     this.workflowService.close();
   }
 

@@ -89,7 +89,7 @@ function components({ cpu, memory, drives, ...facts }: Facts): Entry[] {
   ];
 }
 
-function system({ facts, power, bootOverride }: Machine): object {
+function system({ facts, power, bootOverride }: Machine, isPoweringOff: boolean): object {
   const { cpu, memory } = facts;
   const parts = ["Processors", "Memory", "EthernetInterfaces", "Storage"];
   return {
@@ -99,7 +99,7 @@ function system({ facts, power, bootOverride }: Machine): object {
     Model: facts.model,
     SerialNumber: facts.serial,
     BiosVersion: facts.biosVersion,
-    PowerState: power === "on" ? "On" : "Off",
+    PowerState: isPoweringOff ? "PoweringOff" : power === "on" ? "On" : "Off",
     ProcessorSummary: { Count: cpu.sockets, LogicalProcessorCount: cpu.sockets * cpu.threadsEach, Model: cpu.model },
     MemorySummary: { TotalSystemMemoryGiB: memory.modules * memory.gibibytesEach },
     ...Object.fromEntries(parts.map((part) => [part, link(`${SYSTEM}/${part}`)])),
@@ -117,7 +117,7 @@ function system({ facts, power, bootOverride }: Machine): object {
 }
 
 /** The Redfish resource at a path, which includes the query for a later page. */
-export function resourceAt(path: string, machine: Machine): object | undefined {
+export function resourceAt(path: string, machine: Machine, isPoweringOff: boolean): object | undefined {
   const root = {
     Id: "RootService",
     RedfishVersion: "1.11.0",
@@ -141,7 +141,7 @@ export function resourceAt(path: string, machine: Machine): object | undefined {
   };
   const resource = new Map<string, object>([
     [ROOT, root],
-    ...collection(`${ROOT}/Systems`, [system(machine)]),
+    ...collection(`${ROOT}/Systems`, [system(machine, isPoweringOff)]),
     ...collection(`${ROOT}/Managers`, [manager]),
     ...collection(`${MANAGER}/VirtualMedia`, [cd]),
     ...components(machine.facts),

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Api } from "../cluster/api";
+import { Action } from "./disk";
 import { Facts } from "./facts";
-import { Action } from "./machine";
-import { persist, Protocol, SETTLE_MS } from "./workflow-service";
+import { Protocol, SETTLE_MS } from "./workflow-service";
 
 const STATE = { running: 2, failure: 3, timeout: 4, success: 5 };
 const NEXT_ACTION = { name: "GetAction", request: "Request", response: "Step" };
@@ -29,7 +29,8 @@ const MESSAGES = `
   message Product { optional string name = 1; optional string vendor = 2; optional string serial = 3; }
   message Step {
     optional string workflow = 1; optional string task = 2; optional string id = 4; optional string name = 5;
-    optional string image = 6; optional int64 timeout = 7; repeated string environment = 10;
+    optional string image = 6; optional int64 timeout = 7; repeated string command = 8;
+    repeated string environment = 10;
   }
   message Time { optional int64 seconds = 1; }
   message Note { optional string text = 1; }
@@ -39,7 +40,7 @@ const MESSAGES = `
     optional string duration = 9; optional Note note = 10;
   }`;
 
-interface Step extends Omit<Action, "position"> {
+interface Step extends Omit<Action, "isFirst" | "isLast"> {
   workflow: string;
   task: string;
   id: string;
@@ -47,7 +48,8 @@ interface Step extends Omit<Action, "position"> {
 
 /** tink-agent, as the monorepo knows it. */
 export function tinkAgent(api: Api): Protocol {
-  async function positionOf(step: Step): ReturnType<Action["position"]> {
+  // The protocol does not say where in its Workflow an action stands.
+  async function positionOf(step: Step): Promise<Pick<Action, "isFirst" | "isLast">> {
     const [namespace, name] = step.workflow.split("/");
     const path = `/apis/tinkerbell.org/v1alpha1/namespaces/${namespace}/workflows/${name}`;
     const { status } = await api.request<{ status: { tasks: { actions: { id: string }[] }[] } }>("GET", path);
@@ -63,11 +65,11 @@ export function tinkAgent(api: Api): Protocol {
         for (;;) {
           const [step] = await service.call<Step>(NEXT_ACTION, request, powered);
           if (!step) return;
+          const position = await positionOf(step);
           const subject = { ...step, agent };
           await service.report({ ...subject, state: STATE.running }, powered);
           const start = Date.now();
-          const position = (): ReturnType<Action["position"]> => persist(() => positionOf(step), powered);
-          const outcome = await machine.perform({ ...step, position }, powered);
+          const outcome = await machine.perform({ ...step, ...position }, powered);
           const stop = Date.now();
           const timing = { start: timeOf(start), stop: timeOf(stop), duration: `${stop - start}ms` };
           await service.report({ ...subject, ...timing, state: STATE[outcome], note: { text: outcome } }, powered);

@@ -1,4 +1,4 @@
-import { Action } from "./machine";
+import { Action } from "./disk";
 import { Protocol } from "./workflow-service";
 
 const STATE = { pending: 0, running: 1, failure: 2, timeout: 3, success: 4 };
@@ -12,7 +12,7 @@ interface Context {
   state: number;
 }
 
-interface Step extends Omit<Action, "position"> {
+interface Step extends Omit<Action, "isFirst" | "isLast"> {
   task: string;
   worker: string;
 }
@@ -26,7 +26,7 @@ export const tinkWorker: Protocol = {
     message Actions { repeated Step steps = 1; }
     message Step {
       optional string task = 1; optional string name = 2; optional string image = 3; optional int64 timeout = 4;
-      optional string worker = 8; repeated string environment = 10;
+      repeated string command = 5; optional string worker = 8; repeated string environment = 10;
     }
     message Report {
       optional string workflow = 1; optional string task = 2; optional string action = 3; optional int32 state = 4;
@@ -47,7 +47,7 @@ export const tinkWorker: Protocol = {
         const subject = { workflow, worker, task: step.task, action: step.name };
         if (index > first || !isResumed) await service.report({ ...subject, state: STATE.running }, powered);
         const position = { isFirst: index === 0, isLast: index === steps.length - 1 };
-        const outcome = await machine.perform({ ...step, position: async () => position }, powered);
+        const outcome = await machine.perform({ ...step, ...position }, powered);
         await service.report({ ...subject, state: STATE[outcome] }, powered);
         ended.add(`${workflow}/${index}`);
         if (outcome !== "success") return;

@@ -85,7 +85,7 @@ export class WorkflowService {
 }
 
 /** Tries until it works or the power goes. */
-export async function persist<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+async function persist<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
   for (let delay = SETTLE_MS; ; delay = Math.min(delay * 2, SLOWEST_RETRY_MS)) {
     await sleep(delay, undefined, { signal });
     try {

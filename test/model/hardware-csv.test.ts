@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { sshPortOf } from "../../model/hardware";
 import { assembleInventory, readInventory } from "../../model/inventory";
+import { hardwareManifest } from "../../model/manifests";
 import { InputError } from "../../model/problems";
 import { assertRefused, problemsOf, scratchFile } from "../support/scratch-files";
 
@@ -26,6 +28,15 @@ describe("hardware.csv", () => {
         bmc: { address: "redfish://10.1.0.1", username: "admin", password: "hunter2" },
       },
     });
+  });
+
+  it("carries ssh_port to the Hardware, and refuses what is no port", () => {
+    const portOf = (cell: string) => {
+      const machine = read(`ssh_port,${HEADER}\n${cell},${row(1)}`)["node-1"];
+      return sshPortOf(hardwareManifest("node-1", { ...machine, namespace: "n" }, true));
+    };
+    assert.deepEqual(["2222", "22", ""].map(portOf), [2222, 22, undefined]);
+    for (const cell of ["0", "65536", "ssh"]) assert.throws(() => portOf(cell), /ssh_port/);
   });
 
   it("gives the same machines however a spreadsheet saved them", () => {

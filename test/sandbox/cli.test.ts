@@ -51,7 +51,7 @@ describe("tinkerbell-sandbox", () => {
 
     const machines = JSON.parse(read("machines.json"));
     assert.deepEqual(machines["node-1"].interfaces, [
-      { mac: "52:54:00:00:00:01", ip: "10.0.0.11/16", gateway: "10.0.0.1" },
+      { mac: "52:54:00:00:00:01", ip: "127.1.0.11/16", gateway: "127.1.0.1" },
     ]);
     assert.ok(read("hardware.csv").includes(`\nnode-2,${machines["node-2"].bmc.address},admin,`));
     const shell = await start(["sh", "-c", ". .sandbox/env; kubectl get deployment; pulumi whoami -v"], cwd, {}).ended;

@@ -1,12 +1,9 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { request } from "node:https";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { Sandbox, startSandbox } from "../../sandbox";
 import { BMC, eventually, TINK } from "../support/sandbox";
-import { create, createTemplate, createWorkflow, reaches, register, runJob, story } from "./support";
+import { create, createTemplate, createWorkflow, reaches, redfish, register, runJob, story } from "./support";
 
 const ON = { powerAction: "on" };
 const bootFrom = (device: string) => ({ oneTimeBootDeviceAction: { device: [device], efiBoot: true } });
@@ -22,18 +19,6 @@ describe("the sandbox's machines", () => {
     await createTemplate(sandbox);
   });
   after(() => sandbox?.stop());
-
-  async function redfish(machine: string, path: string, { method = "GET", body = {}, password = "" } = {}) {
-    const { bmc } = sandbox.machines[machine];
-    const outgoing = request(bmc.address.replace("redfish:", "https:") + path, {
-      method,
-      agent: false,
-      auth: `${bmc.username}:${password || bmc.password}`,
-      ca: readFileSync(join(sandbox.dir, "pki/apiserver.crt")),
-    });
-    const [response] = await once(outgoing.end(method === "GET" ? undefined : JSON.stringify(body)), "response");
-    return { status: response.statusCode, ...JSON.parse((await text(response)) || "{}") };
-  }
 
   it("netboot through Rufio, run a Workflow once and keep its files", async () => {
     await register(sandbox, "node-1", true);
@@ -110,26 +95,27 @@ describe("the sandbox's machines", () => {
 
   it("have BMCs that check the password, and can be down or flaky", async () => {
     const system = "/redfish/v1/Systems/1";
-    assert.equal((await redfish("node-7", system, { password: "wrong" })).status, 401);
+    assert.equal((await redfish(sandbox, "node-7", system, { password: "wrong" })).status, 401);
     assert.deepEqual(story(sandbox, "node-7"), ["login-refused"]);
     await sandbox.fault("node-7", "bmc-down");
-    await assert.rejects(redfish("node-7", system), /ECONNREFUSED/);
+    await assert.rejects(redfish(sandbox, "node-7", system), /ECONNREFUSED/);
     await sandbox.fault("node-7", "none");
     await sandbox.fault("node-7", "bmc-flaky");
     const statuses = [];
     for (let count = 0; count < 10; count++) {
-      statuses.push((await redfish("node-7", system, { method: "PATCH", body: { Boot: {} } })).status);
+      statuses.push((await redfish(sandbox, "node-7", system, { method: "PATCH", body: { Boot: {} } })).status);
     }
     assert.deepEqual(statuses, [503, 503, 204, 204, 204, 204, 204, 204, 503, 204]);
   });
 
   it("describe their hardware over Redfish, in pages", async () => {
-    const system = await redfish("node-3", "/redfish/v1/Systems/1");
+    const system = await redfish(sandbox, "node-3", "/redfish/v1/Systems/1");
     let mebibytes = 0;
     let pages = 0;
     for (let next = system.Memory["@odata.id"]; next; pages++) {
-      const page = await redfish("node-3", next);
-      for (const member of page.Members) mebibytes += (await redfish("node-3", member["@odata.id"])).CapacityMiB;
+      const page = await redfish(sandbox, "node-3", next);
+      for (const member of page.Members)
+        mebibytes += (await redfish(sandbox, "node-3", member["@odata.id"])).CapacityMiB;
       next = page["Members@odata.nextLink"];
     }
     assert.deepEqual([system.Model, pages, mebibytes], ["Compute C3", 3, 512 * 1024]);

@@ -1,3 +1,9 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { request } from "node:https";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { Sandbox } from "../../sandbox";
 import { BMC, eventually, TINK } from "../support/sandbox";
 
@@ -48,9 +54,9 @@ export function createTemplate(sandbox: Sandbox) {
   return create(sandbox, `${TINK}/templates`, "Template", "os", { data: JSON.stringify(data) });
 }
 
-export function createWorkflow(sandbox: Sandbox, machine: string) {
+export function createWorkflow(sandbox: Sandbox, machine: string, templateRef = "os") {
   const hardwareMap = { device_1: sandbox.machines[machine].interfaces[0].mac };
-  const spec = { templateRef: "os", hardwareRef: machine, hardwareMap };
+  const spec = { templateRef, hardwareRef: machine, hardwareMap };
   return create(sandbox, `${TINK}/workflows`, "Workflow", machine, spec);
 }
 
@@ -59,6 +65,29 @@ export function reaches(sandbox: Sandbox, workflow: string, state: string) {
     async () => (await sandbox.api("GET", `${TINK}/workflows/${workflow}`)).status?.state?.endsWith(state),
     `${workflow} to reach ${state}`,
   );
+}
+
+export async function redfish(
+  sandbox: Sandbox,
+  machine: string,
+  path: string,
+  { method = "GET", body = {}, password = "" } = {},
+) {
+  const { bmc } = sandbox.machines[machine];
+  const outgoing = request(bmc.address.replace("redfish:", "https:") + path, {
+    method,
+    agent: false,
+    auth: `${bmc.username}:${password || bmc.password}`,
+    ca: readFileSync(join(sandbox.dir, "pki/apiserver.crt")),
+  });
+  const [response] = await once(outgoing.end(method === "GET" ? undefined : JSON.stringify(body)), "response");
+  return { status: response.statusCode, ...JSON.parse((await text(response)) || "{}") };
+}
+
+/** What the machine's SSH port sends, or the error's code. */
+export function banner(sandbox: Sandbox, machine: string): Promise<string> {
+  const { interfaces, sshPort } = sandbox.machines[machine];
+  return text(connect(sshPort, interfaces[0].ip.split("/")[0])).catch((error) => error.code);
 }
 
 export function story(sandbox: Sandbox, machine: string): string[] {

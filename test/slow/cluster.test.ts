@@ -74,6 +74,7 @@ describe("Cluster", function () {
       name: "prod",
       inventory: "rack",
       dnsZone: "example.invalid",
+      flatcarInstallBaseUrl: "http://127.0.0.1/flatcar",
       sshPublicKeys: SSH,
       waitForNodes: false,
       assetDir: "assets",
@@ -165,7 +166,7 @@ describe("Cluster", function () {
     assert.equal(statSync(join(project.dir, "assets/auth/kubeconfig")).mode & 0o077, 0);
     const outputs = (await project.outputs()).cluster;
     assert.deepEqual(outputs.dnsRecords, [
-      { name: "prod.example.invalid", type: "A", values: ["10.0.0.11", "10.0.0.12"] },
+      { name: "prod.example.invalid", type: "A", values: ["127.1.0.11", "127.1.0.12"] },
     ]);
     assert.deepEqual([Object.keys(outputs.nodes.general), outputs.succeeded], [[workers[0]], true]);
     await config().up("--expect-no-changes");
@@ -227,6 +228,7 @@ describe("Cluster", function () {
       name: "live",
       inventory: "rack",
       dnsZone: "example.invalid",
+      flatcarInstallBaseUrl: "http://127.0.0.1/flatcar",
       sshPublicKeys: SSH,
       controlPlaneEndpoint: `127.0.0.1:${port}`,
       bootOptions: QUICK,

@@ -16,7 +16,7 @@ describe("finding the cluster", () => {
       const template = new tink.Template("t", ${JSON.stringify(steps("a"))}, { providers: [provider] });
       exports.state = new tink.Workflow("w", { hardware, template, bootOptions: ${JSON.stringify(NETBOOT)} }, { provider }).state;
       const inventory = new tink.Inventory("i", { machines: { "node-2": machines["node-2"] } }, { provider });
-      const args = { inventory, dnsZone: "example.invalid", controlPlaneEndpoint: "127.0.0.1:1", sshPublicKeys: ["ssh-rsa AAAA"], controlPlane: { replicas: 1 }, waitForNodes: false };
+      const args = { inventory, dnsZone: "example.invalid", flatcarInstallBaseUrl: "http://127.0.0.1/flatcar", controlPlaneEndpoint: "127.0.0.1:1", sshPublicKeys: ["ssh-rsa AAAA"], controlPlane: { replicas: 1 }, waitForNodes: false };
       exports.provider = new tink.Cluster("c", args, { provider }).provider().urn;`);
     project.env.KUBECONFIG = `${project.dir}/absent`;
     assert.match(await project.passes("up", "--yes"), /node-1: will run t/);

@@ -53,6 +53,7 @@ describe("state and records of earlier releases", () => {
         cluster: {
           inventory: "rack",
           dnsZone: "example.invalid",
+          flatcarInstallBaseUrl: "http://127.0.0.1/flatcar",
           sshPublicKeys: ["ssh-ed25519 AAAA"],
           waitForNodes: false,
           certsValidityPeriodHours: 876_000,
@@ -76,7 +77,8 @@ describe("state and records of earlier releases", () => {
 
   for (const file of readdirSync(FIXTURES)) {
     it(`opens ${file}, runs nothing, and destroys it`, async () => {
-      const fixture = JSON.parse(readFileSync(join(FIXTURES, file), "utf8"));
+      // The sandbox's machines were not on loopback when these were saved.
+      const fixture = JSON.parse(readFileSync(join(FIXTURES, file), "utf8").replaceAll("10.0.0.", "127.1.0."));
       for (const [index, path] of COLLECTIONS.entries())
         for (const object of fixture.objects[index]) await lab.sandbox.api("POST", path, object);
       const opened = await open(project(fixture.sections), fixture);
