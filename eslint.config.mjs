@@ -2,6 +2,7 @@ import js from "@eslint/js";
 import tseslint from "typescript-eslint";
 
 const layers = ["model", "provider", "components", "stacks"];
+const sandboxRooms = ["tools", "control-plane", "rack", "simulated", "vm"];
 
 function forbid(folder, folders, packages = []) {
   const patterns = [
@@ -33,4 +34,11 @@ export default tseslint.config(
   forbid("components", above("components"), ["^@kubernetes/", "/provider(?!/stub$)"]),
   forbid("stacks", above("stacks"), ["^@kubernetes/", "/provider"]),
   forbid("sandbox", [...layers, "bench", "test"], ["^pulumi-tinkerbell"]),
+  ...sandboxRooms.map((room, index) =>
+    forbid(
+      `sandbox/${room}`,
+      [...layers, "bench", "test", "index", "options", ...sandboxRooms.slice(index + 1)],
+      ["^pulumi-tinkerbell"],
+    ),
+  ),
 );

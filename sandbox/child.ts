@@ -8,7 +8,7 @@ export interface ChildOptions {
   env?: NodeJS.ProcessEnv;
 }
 
-// A shell beside the program waits on a pipe from us, and ends the group when the pipe closes: after `kill -9` too.
+// A background shell reads a pipe from this process. When the pipe closes, even by `kill -9`, it kills the process group.
 const TETHER = '(read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 
 /** Starts a program that, with all its descendants, cannot outlive this process. */

@@ -6,7 +6,7 @@ import { Command, sendCommand } from "./control";
 import type { DaemonMessage } from "./daemon";
 import { shellQuote } from "./environment";
 import type { SandboxOptions } from "./index";
-import { amountOf, Fault, FAULTS } from "./machines/faults";
+import { amountOf, Fault, FAULTS } from "./rack/faults";
 import { messageOf } from "./wait";
 
 const USAGE = `Usage: tinkerbell-sandbox COMMAND [--dir FOLDER]

@@ -17,7 +17,7 @@ interface Address {
   token: string;
 }
 
-function obey(sandbox: Sandbox, command: Command): Promise<void> {
+function execute(sandbox: Sandbox, command: Command): Promise<void> {
   switch (command.verb) {
     case "fault":
       return sandbox.fault(command.machine, command.kind, command.amount);
@@ -36,7 +36,7 @@ export async function serveCommands(sandbox: Sandbox): Promise<void> {
     if (request.headers.authorization !== token) return void response.writeHead(401).end();
     try {
       const command = (await json(request)) as Command;
-      await obey(sandbox, command);
+      await execute(sandbox, command);
       if (command.verb === "down") response.once("close", () => process.exit(0));
       response.end();
     } catch (error) {

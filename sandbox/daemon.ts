@@ -10,7 +10,7 @@ function tell(message: DaemonMessage, then?: () => void): void {
 }
 
 async function main(): Promise<void> {
-  // Nobody wants a sandbox whose `up` was interrupted.
+  // If `up` is interrupted before the sandbox is ready, stop starting it.
   const abandon = (): never => process.exit(1);
   process.once("disconnect", abandon);
   const sandbox = await startSandbox({

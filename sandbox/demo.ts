@@ -23,19 +23,19 @@ async function show(command: string[], options: ChildOptions): Promise<number> {
   if (interruption.signal.aborted) return INTERRUPTED;
   console.log(`\n$ ${command.join(" ")}`);
   const child = spawnTethered(command, "inherit", options);
-  // A killed Pulumi leaves its plugins running. At a second interrupt it ends them, and waits for nothing else.
+  // Killing Pulumi would leave its plugins running. A second SIGINT makes it end them and exit at once.
   const relay = setInterval(() => interruption.signal.aborted && child.kill("SIGINT"), 250);
   const [status] = await once(child, "exit");
   clearInterval(relay);
   return interruption.signal.aborted ? INTERRUPTED : (status ?? 1);
 }
 
-/** Creates the stack from a stand-in for the project, because Pulumi writes to the config file that it finds. */
+/** Creates the stack in a copy of the project, because Pulumi would write to the checkout's config file. */
 async function createStack(
   stack: string,
   source: string,
   sandbox: Sandbox,
-  standIn: Required<ChildOptions>,
+  copy: Required<ChildOptions>,
 ): Promise<string> {
   const { name } = parse(readFileSync("Pulumi.yaml", "utf8")) as { name: string };
   const text = readFileSync(source, "utf8").replaceAll("${SANDBOX}", () => sandbox.dir);
@@ -47,12 +47,12 @@ async function createStack(
       secrets.push("--secret", `tinkerbell:hardware["${machine}"].bmc.password=${bmc.password}`);
     }
   }
-  const configFile = join(standIn.cwd, `Pulumi.${stack}.yaml`);
-  mkdirSync(standIn.cwd);
-  writeFileSync(join(standIn.cwd, "Pulumi.yaml"), stringify({ name, runtime: "nodejs" }));
+  const configFile = join(copy.cwd, `Pulumi.${stack}.yaml`);
+  mkdirSync(copy.cwd);
+  writeFileSync(join(copy.cwd, "Pulumi.yaml"), stringify({ name, runtime: "nodejs" }));
   writeFileSync(configFile, config.toString());
-  await run(["pulumi", "stack", "init", stack], standIn);
-  if (secrets.length > 0) await run(["pulumi", "config", "set-all", "--stack", stack, "--path", ...secrets], standIn);
+  await run(["pulumi", "stack", "init", stack], copy);
+  if (secrets.length > 0) await run(["pulumi", "config", "set-all", "--stack", stack, "--path", ...secrets], copy);
   return configFile;
 }
 
@@ -68,10 +68,10 @@ async function main([stack = "sandbox", ...extra]: string[]): Promise<number> {
   onSignal = () => interruption.abort();
   try {
     const env = { ...process.env, ...sandbox.env };
-    const standIn = { cwd: join(sandbox.dir, "project"), env };
-    const configFile = await createStack(stack, source, sandbox, standIn);
+    const copy = { cwd: join(sandbox.dir, "project"), env };
+    const configFile = await createStack(stack, source, sandbox, copy);
     const status = await show(["pulumi", "up", "--yes", "--stack", stack, "--config-file", configFile], { env });
-    await show(["pulumi", "stack", "output", "--json", "--stack", stack], standIn);
+    await show(["pulumi", "stack", "output", "--json", "--stack", stack], copy);
     await show(["kubectl", "get", "workflow"], { env });
     return status;
   } finally {

@@ -1,21 +1,21 @@
 import { symlink } from "node:fs/promises";
-import { ControlPlane } from "./cluster/control-plane";
-import { Site } from "./cluster/installation";
-import { installMonorepo, installMonorepoCrds } from "./cluster/monorepo";
-import { installTink } from "./cluster/tink";
+import { ControlPlane } from "./control-plane/control-plane";
+import { InstallContext } from "./control-plane/context";
+import { installMonorepo, installMonorepoCrds } from "./control-plane/monorepo";
+import { installTink } from "./control-plane/tink";
 import { writeEnvironment } from "./environment";
 import { Folder } from "./folder";
-import { DiskState, WrittenFile } from "./machines/disk";
-import { Fault } from "./machines/faults";
-import { MachineEntry } from "./machines/inventory-files";
-import { Power } from "./machines/machine";
-import { MachineEvent, Rack } from "./machines/rack";
-import { tinkAgent } from "./machines/tink-agent";
-import { tinkWorker } from "./machines/tink-worker";
-import { WorkflowService } from "./machines/workflow-service";
 import { SandboxOptions, Settings, settingsOf } from "./options";
 import { freePort } from "./ports";
+import { EventLog, MachineEvent } from "./rack/events";
+import { Fault } from "./rack/faults";
+import { MachineEntry } from "./rack/inventory-files";
+import { Power } from "./rack/machine";
+import { Rack } from "./rack/rack";
 import { Services } from "./services";
+import { DiskState, WrittenFile } from "./simulated/disk";
+import { simulateMachines } from "./simulated/fleet";
+import { SimulatedMachine } from "./simulated/machine";
 import { kubernetesTools } from "./tools/conda";
 import { provideKubernetesPlugin, pulumiTools } from "./tools/pulumi";
 import { isCrd, LATEST_TINK, readCrds, tinkRelease, tinkTools } from "./tools/tinkerbell";
@@ -98,11 +98,14 @@ async function installTools(settings: Settings, folder: Folder): Promise<{ kuber
   return { kubernetes, pulumi };
 }
 
-async function installTinkerbell(site: Site, { controllers, isMonorepo, tinkerbell, crds }: Settings): Promise<void> {
-  const { controlPlane, log } = site;
-  if (controllers) return isMonorepo ? installMonorepo(site, tinkerbell) : installTink(site, tinkerbell);
+async function installTinkerbell(
+  context: InstallContext,
+  { controllers, isMonorepo, tinkerbell, crds }: Settings,
+): Promise<void> {
+  const { controlPlane, log } = context;
+  if (controllers) return isMonorepo ? installMonorepo(context, tinkerbell) : installTink(context, tinkerbell);
   if (crds !== undefined) await controlPlane.installCrds(await readCrds(crds));
-  else if (isMonorepo) await installMonorepoCrds(site, tinkerbell);
+  else if (isMonorepo) await installMonorepoCrds(context, tinkerbell);
   else await controlPlane.installCrds((await tinkRelease(tinkerbell, log)).objects.filter(isCrd));
   await controlPlane.startControllerManager();
 }
@@ -118,31 +121,33 @@ async function assemble(
   log("Starting Kubernetes");
   const controlPlane = await ControlPlane.start(tools.kubernetes, folder, services);
   const { api } = controlPlane;
-  const grpcPort = await freePort();
-  const workflowService = new WorkflowService(grpcPort, settings.isMonorepo ? tinkAgent(api) : tinkWorker);
-  const rack = new Rack(folder, api, workflowService, settings.actionTime);
+  const context = { controlPlane, services, folder, grpcPort: await freePort(), log, stopped };
+  const rack = new Rack();
   stopped.addEventListener("abort", () => {
     rack.close();
     api.close();
   });
   log(`Starting Tinkerbell ${settings.tinkerbell}`);
-  await installTinkerbell({ controlPlane, services, folder, grpcPort, log, stopped }, settings);
+  await installTinkerbell(context, settings);
+  const events = new EventLog(folder.path("events.jsonl"));
+  const { machines, simulation } = await simulateMachines(context, events, settings);
+  const simulated = (name: string): SimulatedMachine => rack.machine(name) as SimulatedMachine;
 
   return {
     dir: folder.dir,
     env: writeEnvironment(folder, [tools.pulumi, tools.kubernetes]),
     kubeconfig: folder.path("kubeconfig"),
-    machines: await rack.fill(settings.machines),
-    events: () => [...rack.events],
+    machines: await rack.fill(folder, machines),
+    events: () => [...events.entries],
     fault: (machine, kind, amount) => rack.fault(machine, kind, amount),
     reset: (machine) => rack.reset(machine),
-    disk: (machine) => rack.machine(machine).disk.state,
+    disk: (machine) => simulated(machine).disk.state,
     press: (machine) => rack.machine(machine).restart("button", "Pxe"),
     power: (machine) => rack.machine(machine).power,
     setPower: async (machine, state) => rack.machine(machine)[state === "on" ? "powerOn" : "powerOff"]("by hand"),
-    files: (machine) => ({ ...rack.machine(machine).disk.files }),
+    files: (machine) => ({ ...simulated(machine).disk.files }),
     media: (machine) => rack.machine(machine).media,
-    setActionTime: (milliseconds) => void (rack.actionTime = milliseconds),
+    setActionTime: (milliseconds) => void (simulation.actionTime = milliseconds),
     stopProcess: (name) => services.stop(name),
     startProcess: (name) => services.resume(name),
     api: (method, path, body) => api.request(method, path, body),

@@ -27,9 +27,9 @@ export interface Settings extends Required<Omit<SandboxOptions, "dir" | "crds">>
   isMonorepo: boolean;
 }
 
-const MOST_MACHINES = 2000;
-const LONGEST_ACTION_MS = 24 * 3600 * 1000;
-const OLDEST_NODE = "20.19";
+const MAX_MACHINES = 2000;
+const MAX_ACTION_MS = 24 * 3600 * 1000;
+const MIN_NODE = "20.19";
 
 function requireCount(what: string, value: number, most: number): void {
   if (!Number.isInteger(value) || value < 0 || value > most) {
@@ -41,11 +41,11 @@ function requireCount(what: string, value: number, most: number): void {
 export function settingsOf(options: SandboxOptions): Settings {
   const { machines = 3, tinkerbell = LATEST_TINK, actionTime = 50, controllers = true, crds } = options;
   const { kubernetesPlugin = false, log = () => undefined } = options;
-  if (process.versions.node.localeCompare(OLDEST_NODE, "en", { numeric: true }) < 0) {
-    throw new Error(`The sandbox needs Node ${OLDEST_NODE} or later, not ${process.version}: see https://nodejs.org`);
+  if (process.versions.node.localeCompare(MIN_NODE, "en", { numeric: true }) < 0) {
+    throw new Error(`The sandbox needs Node ${MIN_NODE} or later, not ${process.version}: see https://nodejs.org`);
   }
-  requireCount("The number of machines", machines, MOST_MACHINES);
-  requireCount("The action time in milliseconds", actionTime, LONGEST_ACTION_MS);
+  requireCount("The number of machines", machines, MAX_MACHINES);
+  requireCount("The action time in milliseconds", actionTime, MAX_ACTION_MS);
   const isMonorepo = !TINK_VERSIONS.includes(tinkerbell);
   if (isMonorepo && !isExecutable(tinkerbell)) {
     const choices = `${TINK_VERSIONS.join(", ")} or the path of a tinkerbell binary`;

@@ -8,7 +8,7 @@ import { waitFor } from "./wait";
 export interface Launch {
   command: string[];
   env?: Record<string, string>;
-  /** Given a way to read what the program has printed since it started. */
+  /** `output` returns what the program has printed since it started. */
   isReady(output: () => string): Promise<boolean>;
 }
 
@@ -59,7 +59,7 @@ export class Services {
     return service !== undefined && service.ready && !hasEnded(service.child);
   }
 
-  /** Nothing here is worth saving, and a graceful API server waits a minute for its watches. */
+  /** Kills it: no data needs saving, and an API server that is asked to stop waits a minute for its watches. */
   async stop(name: string): Promise<void> {
     const { child, exited } = this.named(name);
     child.kill("SIGKILL");

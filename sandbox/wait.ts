@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const POLL_MS = 40;
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** Polls until `isDone` holds. A check that throws counts as "not yet", and explains the failure at the deadline. */
 export async function waitFor(what: string, isDone: () => Promise<boolean>, signal?: AbortSignal): Promise<void> {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   let lastError = "";
   while (Date.now() < deadline) {
     signal?.throwIfAborted();
@@ -16,7 +16,7 @@ export async function waitFor(what: string, isDone: () => Promise<boolean>, sign
     }
     await sleep(POLL_MS);
   }
-  throw new Error(`Gave up waiting for ${what} after ${PATIENCE_MS / 1000} s${lastError}`);
+  throw new Error(`Gave up waiting for ${what} after ${TIMEOUT_MS / 1000} s${lastError}`);
 }
 
 /** Like `Promise.all`, but fails only when all have ended, so that nothing starts after the clean-up. */

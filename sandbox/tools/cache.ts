@@ -9,7 +9,7 @@ export type Log = (line: string) => void;
 
 export interface Tool {
   name: string;
-  /** All that decides the result. Another recipe gets another folder. */
+  /** Everything that affects the result. Its digest is part of the folder's name. */
   recipe: unknown;
   /** What the user is told while waiting. */
   activity: string;

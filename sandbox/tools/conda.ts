@@ -3,11 +3,11 @@ import pLimit from "p-limit";
 import { findOnPath, isExecutable, run } from "../child";
 import { cached, Log } from "./cache";
 
-// Installers share a package cache, which not all of them lock.
+// Installs share one package cache, and not every installer locks it.
 const oneAtATime = pLimit(1);
 
 function findInstaller(): string {
-  // `conda init` and its kin define a shell function, and name the program only in these variables.
+  // `conda init` and the like define a shell function, and name the program only in these variables.
   const candidates = [
     ...["micromamba", "mamba", "conda"].map(findOnPath),
     process.env.MAMBA_EXE,

@@ -8,7 +8,7 @@ export interface GoBuild {
   /** Versions by module path. */
   modules: Record<string, string>;
   packages: string[];
-  /** The source of package ".", where upstream's own cannot be built. */
+  /** The source of a `main.go` of our own, for a program whose upstream command cannot be built. */
   main?: string;
   /** Without optimisation a build takes about a third less time. */
   optimised?: boolean;

@@ -2,7 +2,7 @@ import { mkdir, readdir, readFile, realpath, writeFile } from "node:fs/promises"
 import { join, relative } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { run } from "../child";
-import { KubernetesObject } from "../cluster/api";
+import { KubernetesObject } from "../kubernetes-object";
 import { cached, Log } from "./cache";
 import { kubernetesTools } from "./conda";
 import { GoBuild, goTools, moduleSource } from "./go";
@@ -16,7 +16,7 @@ export const LATEST_TINK = "v0.12.2";
 export const TINK_VERSIONS = [LATEST_TINK, "v0.10.1"];
 export const IMAGES = { "tink-controller": "tink-controller", "tink-server": "tink" } as const;
 
-/** The folder of tink-controller and tink-server. That of the latest release has Rufio too. */
+/** The folder of tink-controller and tink-server. For the latest release it holds Rufio too. */
 export function tinkTools(version: string, log: Log): Promise<string> {
   const build: GoBuild =
     version === LATEST_TINK

@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { KubernetesObject } from "../kubernetes-object";
 import { isCrd, LATEST_TINK, tinkRelease, tinkTools } from "../tools/tinkerbell";
 import { allEnded, waitFor } from "../wait";
-import { KubernetesObject } from "./api";
 import { NAMESPACE } from "./control-plane";
-import { hasStartedWorkers, Site } from "./installation";
+import { hasStartedWorkers, InstallContext } from "./context";
 import { Kubelet, NO_LISTENERS } from "./kubelet";
 import { createLoopbackPolicy, loopbackPolicyInEffect } from "./loopback-policy";
 
@@ -15,8 +15,8 @@ const JOB_RULE = {
 };
 
 /** Installs a tink release as upstream's kustomization lays it out, and Rufio beside it. */
-export async function installTink(site: Site, version: string): Promise<void> {
-  const { controlPlane, log } = site;
+export async function installTink(context: InstallContext, version: string): Promise<void> {
+  const { controlPlane, log } = context;
   const { api } = controlPlane;
   const { objects } = await tinkRelease(version, log);
   await createLoopbackPolicy(api);
@@ -24,9 +24,9 @@ export async function installTink(site: Site, version: string): Promise<void> {
   for (const object of objects.filter((object) => !isCrd(object) && object.kind !== "Namespace")) {
     await api.create(version === LATEST_TINK ? withJobRule(object) : object);
   }
-  const kubelet = new Kubelet(site);
+  const kubelet = new Kubelet(context);
   kubelet.run();
-  await allEnded([controlPlane.startControllerManager(), startRufio(site), deploymentsAreReady(site, kubelet)]);
+  await allEnded([controlPlane.startControllerManager(), startRufio(context), deploymentsAreReady(context, kubelet)]);
 }
 
 function withJobRule(object: KubernetesObject): KubernetesObject {
@@ -34,7 +34,7 @@ function withJobRule(object: KubernetesObject): KubernetesObject {
   return { ...object, rules: [...(object.rules as unknown[]), JOB_RULE] };
 }
 
-async function startRufio({ controlPlane, services, folder, log }: Site): Promise<void> {
+async function startRufio({ controlPlane, services, folder, log }: InstallContext): Promise<void> {
   await loopbackPolicyInEffect(controlPlane.api);
   const rufio = join(await tinkTools(LATEST_TINK, log), "rufio");
   await services.start("rufio", {
@@ -43,7 +43,7 @@ async function startRufio({ controlPlane, services, folder, log }: Site): Promis
   });
 }
 
-async function deploymentsAreReady({ controlPlane }: Site, kubelet: Kubelet): Promise<void> {
+async function deploymentsAreReady({ controlPlane }: InstallContext, kubelet: Kubelet): Promise<void> {
   const path = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments`;
   await waitFor(
     "tink-controller and tink-server",

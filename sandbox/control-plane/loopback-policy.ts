@@ -40,7 +40,7 @@ export async function createLoopbackPolicy(api: Api): Promise<void> {
   });
 }
 
-/** A policy takes effect some time after it is stored. Dry runs tell when, and store nothing. */
+/** A policy takes effect some time after it is stored. This waits until it refuses a dry run. */
 export async function loopbackPolicyInEffect(api: Api): Promise<void> {
   const probe = {
     apiVersion: `${GROUP}/v1alpha1`,

@@ -63,7 +63,13 @@ function components({ cpu, memory, drives, ...facts }: Facts): Entry[] {
     Status,
   };
   const module = { MemoryType: "DRAM", CapacityMiB: memory.gibibytesEach * 1024, Status };
-  const nic = { Name: "eth0", MACAddress: facts.mac, SpeedMbps: facts.nicMegabits, LinkStatus: "LinkUp", Status };
+  const nics = facts.macs.map((MACAddress, index) => ({
+    Name: `eth${index}`,
+    MACAddress,
+    SpeedMbps: facts.nicMegabits,
+    LinkStatus: "LinkUp",
+    Status,
+  }));
   const driveEntries = members(
     `${SYSTEM}/Storage/1/Drives`,
     drives.map((drive) => ({
@@ -83,7 +89,7 @@ function components({ cpu, memory, drives, ...facts }: Facts): Entry[] {
   return [
     ...collection(`${SYSTEM}/Processors`, Array(cpu.sockets).fill(processor)),
     ...collection(`${SYSTEM}/Memory`, Array(memory.modules).fill(module), MEMORY_PAGE_SIZE),
-    ...collection(`${SYSTEM}/EthernetInterfaces`, [nic]),
+    ...collection(`${SYSTEM}/EthernetInterfaces`, nics),
     ...collection(`${SYSTEM}/Storage`, [{ Drives: driveEntries.map(([path]) => link(path)), Status }]),
     ...driveEntries,
   ];

@@ -3,19 +3,19 @@ import { Services } from "../services";
 import { Log } from "../tools/cache";
 import { ControlPlane } from "./control-plane";
 
-/** What a Tinkerbell is installed into. */
-export interface Site {
+/** What is needed to add Tinkerbell, or machines, to a running control plane. */
+export interface InstallContext {
   controlPlane: ControlPlane;
   services: Services;
   folder: Folder;
-  /** Where the machines' workers call. */
+  /** tink-server's port on loopback. */
   grpcPort: number;
   log: Log;
   /** Aborted when the sandbox stops. */
   stopped: AbortSignal;
 }
 
-/** controller-runtime says this once a controller's caches are filled. */
+/** A controller is ready when it logs this line, which controller-runtime does once its caches are filled. */
 export async function hasStartedWorkers(output: () => string): Promise<boolean> {
   return output().includes("Starting workers");
 }

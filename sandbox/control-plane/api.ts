@@ -3,13 +3,7 @@ import { readFileSync } from "node:fs";
 import { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { text } from "node:stream/consumers";
-
-export interface KubernetesObject {
-  apiVersion: string;
-  kind: string;
-  metadata: { name: string; namespace?: string };
-  [field: string]: unknown;
-}
+import { KubernetesObject } from "../kubernetes-object";
 
 export class ApiError extends Error {
   constructor(
@@ -20,7 +14,7 @@ export class ApiError extends Error {
   }
 }
 
-/** For `.catch`: passes over one HTTP status and rethrows anything else. */
+/** For `.catch`: ignores one HTTP status and rethrows anything else. */
 export function unlessStatus(status: number): (error: unknown) => undefined {
   return (error) => {
     if (error instanceof ApiError && error.status === status) return undefined;
@@ -55,7 +49,7 @@ export class Api {
         "content-length": Buffer.byteLength(payload),
       },
     });
-    // A connection that breaks in mid-answer fails the read below as well.
+    // The read below reports a broken connection, so this event must only not crash the process.
     outgoing.on("error", () => undefined);
     const [response] = (await once(outgoing.end(payload), "response")) as [IncomingMessage];
     const raw = await text(response);

@@ -3,10 +3,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { Folder, writePrivate } from "../folder";
+import { KubernetesObject } from "../kubernetes-object";
 import { freePort, isListening, LOOPBACK } from "../ports";
 import { Services } from "../services";
 import { waitFor } from "../wait";
-import { Api, KubernetesObject, unlessStatus } from "./api";
+import { Api, unlessStatus } from "./api";
 
 export const NAMESPACE = "tink-system";
 const TOKEN_SECONDS = 365 * 24 * 3600;

@@ -4,7 +4,7 @@ import { freePort, isListening, LOOPBACK } from "../ports";
 import { Launch } from "../services";
 import { IMAGES, TINK_VERSIONS, tinkTools } from "../tools/tinkerbell";
 import { allEnded, messageOf } from "../wait";
-import { hasStartedWorkers, Site } from "./installation";
+import { hasStartedWorkers, InstallContext } from "./context";
 
 export const NO_LISTENERS = ["--metrics-bind-address=0", "--health-probe-bind-address=0"];
 
@@ -29,11 +29,11 @@ export class Kubelet {
   private readonly seen = new Set<string>();
   private readonly podOf = new Map<Program, string>();
 
-  constructor(private readonly site: Site) {}
+  constructor(private readonly context: InstallContext) {}
 
   run(): void {
     void (async () => {
-      while (!this.site.stopped.aborted) {
+      while (!this.context.stopped.aborted) {
         // The API server may be down on purpose; the next pass catches up.
         await this.reconcile().catch(() => undefined);
         await sleep(this.seen.size < Object.keys(IMAGES).length ? BUSY_POLL_MS : IDLE_POLL_MS);
@@ -42,13 +42,13 @@ export class Kubelet {
   }
 
   private async reconcile(): Promise<void> {
-    const { items } = await this.site.controlPlane.api.request<{ items: Pod[] }>("GET", "/api/v1/pods");
+    const { items } = await this.context.controlPlane.api.request<{ items: Pod[] }>("GET", "/api/v1/pods");
     const programs = Object.keys(IMAGES) as Program[];
     await allEnded(programs.map((program) => this.reconcileProgram(program, items)));
   }
 
   private async reconcileProgram(program: Program, allPods: Pod[]): Promise<void> {
-    const { services } = this.site;
+    const { services } = this.context;
     const pods = allPods.filter((pod) => imageOf(pod).name === IMAGES[program]);
     const arrival = pods.find((pod) => !this.seen.has(pod.metadata.uid));
     if (arrival) await this.admit(program, arrival);
@@ -69,26 +69,26 @@ export class Kubelet {
       return this.report(pod, { reason: "ErrImagePull", message });
     }
     try {
-      await this.site.services.start(program, await this.launchOf(program, pod));
+      await this.context.services.start(program, await this.launchOf(program, pod));
       this.podOf.set(program, pod.metadata.uid);
     } catch (error) {
-      if (this.site.stopped.aborted) return;
+      if (this.context.stopped.aborted) return;
       this.crashed.abort(error);
       await this.report(pod, { reason: "CrashLoopBackOff", message: messageOf(error) });
     }
   }
 
   private async launchOf(program: Program, pod: Pod): Promise<Launch> {
-    const { controlPlane, grpcPort, log } = this.site;
+    const { controlPlane, grpcPort, log } = this.context;
     const kubeconfig = await controlPlane.kubeconfigFor(
       pod.metadata.namespace,
       pod.spec.serviceAccountName ?? "default",
     );
-    // Of the Pod's arguments only the scope is honoured: others could open a port beyond loopback.
+    // Only the Pod's namespace arguments are passed on: others could open a port beyond loopback.
     const scope = (pod.spec.containers[0]?.args ?? []).filter((arg) => /^--(kube-)?namespace=/.test(arg));
     const command = [join(await tinkTools(imageOf(pod).tag, log), program), `--kubeconfig=${kubeconfig}`, ...scope];
     if (program === "tink-controller") {
-      // That of v0.12.2 ignores its own --kubeconfig.
+      // v0.12.2's controller ignores --kubeconfig, and reads only the variable.
       return { command: [...command, ...NO_LISTENERS], env: { KUBECONFIG: kubeconfig }, isReady: hasStartedWorkers };
     }
     const listeners = [`--grpc-authority=${LOOPBACK}:${grpcPort}`, `--http-authority=${LOOPBACK}:${await freePort()}`];
@@ -105,7 +105,7 @@ export class Kubelet {
       containerStatuses: pod.spec.containers.map(({ name, image }) => ({ name, image, ready, state })),
     };
     const path = `/api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}/status`;
-    await this.site.controlPlane.api.request("PATCH", path, { status });
+    await this.context.controlPlane.api.request("PATCH", path, { status });
   }
 }
 

@@ -17,7 +17,7 @@ interface Step extends Omit<Action, "isFirst" | "isLast"> {
   worker: string;
 }
 
-/** tink-worker, as tink up to v0.12 knows it. */
+/** The protocol of tink-worker, up to tink v0.12. */
 export const tinkWorker: Protocol = {
   messages: `
     message Nothing {}
@@ -33,29 +33,29 @@ export const tinkWorker: Protocol = {
       optional string worker = 8;
     }`,
 
-  session(service, machine, worker, powered) {
+  session(service, machine, worker, inInstaller) {
     // We poll so quickly that the server's cache may still show an action as running after we have ended it.
     const ended = new Set<string>();
 
     async function work({ workflow, index: first, state }: Context): Promise<void> {
       const isResumed = state === STATE.running && !ended.has(`${workflow}/${first}`);
       if (state !== STATE.pending && !isResumed) return;
-      const [answer] = await service.call<{ steps: Step[] }>(ACTIONS, { id: workflow }, powered);
+      const [answer] = await service.call<{ steps: Step[] }>(ACTIONS, { id: workflow }, inInstaller);
       const steps = answer?.steps ?? [];
       for (const [index, step] of [...steps.entries()].slice(first)) {
         if (step.worker !== worker) return;
         const subject = { workflow, worker, task: step.task, action: step.name };
-        if (index > first || !isResumed) await service.report({ ...subject, state: STATE.running }, powered);
+        if (index > first || !isResumed) await service.report({ ...subject, state: STATE.running }, inInstaller);
         const position = { isFirst: index === 0, isLast: index === steps.length - 1 };
-        const outcome = await machine.perform({ ...step, ...position }, powered);
-        await service.report({ ...subject, state: STATE[outcome] }, powered);
+        const outcome = await machine.perform({ ...step, ...position }, inInstaller);
+        await service.report({ ...subject, state: STATE[outcome] }, inInstaller);
         ended.add(`${workflow}/${index}`);
         if (outcome !== "success") return;
       }
     }
 
     return async () => {
-      for (const context of await service.call<Context>(CONTEXTS, { id: worker }, powered)) await work(context);
+      for (const context of await service.call<Context>(CONTEXTS, { id: worker }, inInstaller)) await work(context);
     };
   },
 };

@@ -2,14 +2,19 @@ import { Client, ClientReadableStream, credentials } from "@grpc/grpc-js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse, Root } from "protobufjs";
 import { LOOPBACK } from "../ports";
-import { Machine } from "./machine";
+import { SimulatedMachine } from "./machine";
 
-/** One generation's way of getting and running work. */
+/** How a worker of one Tinkerbell generation gets its actions and reports on them. */
 export interface Protocol {
-  /** The fields we use of its messages, in protobuf's language. */
+  /** Protobuf definitions of its messages, with only the fields that we use. */
   messages: string;
-  /** Called at each boot. The result runs whatever the server has for this worker now. */
-  session(service: WorkflowService, machine: Machine, workerId: string, powered: AbortSignal): () => Promise<void>;
+  /** Called at each boot. Returns one poll, which runs the actions that are waiting for this worker. */
+  session(
+    service: WorkflowService,
+    machine: SimulatedMachine,
+    workerId: string,
+    inInstaller: AbortSignal,
+  ): () => Promise<void>;
 }
 
 export interface Method {
@@ -42,11 +47,11 @@ export class WorkflowService {
     });
   }
 
-  async runWorker(machine: Machine, workerId: string, powered: AbortSignal): Promise<void> {
-    const poll = this.protocol.session(this, machine, workerId, powered);
+  async runWorker(machine: SimulatedMachine, workerId: string, inInstaller: AbortSignal): Promise<void> {
+    const poll = this.protocol.session(this, machine, workerId, inInstaller);
     this.workers++;
-    while (!powered.aborted) {
-      // Like the real worker, it answers any error by asking again.
+    while (!inInstaller.aborted) {
+      // Like the real worker, it ignores an error and polls again.
       await poll().catch(() => undefined);
       await sleep(Math.max(FASTEST_POLL_MS, this.workers * POLL_MS_PER_WORKER), undefined, { ref: false });
     }
@@ -54,8 +59,8 @@ export class WorkflowService {
   }
 
   /** All answers to one call. On the wire, a unary answer is a stream of one. */
-  async call<Answer>(method: Method, request: object, powered: AbortSignal): Promise<Answer[]> {
-    powered.throwIfAborted();
+  async call<Answer>(method: Method, request: object, inInstaller: AbortSignal): Promise<Answer[]> {
+    inInstaller.throwIfAborted();
     const requestType = this.types.lookupType(method.request);
     const responseType = this.types.lookupType(method.response);
     const answers: ClientReadableStream<Answer> = this.client.makeServerStreamRequest(
@@ -65,18 +70,18 @@ export class WorkflowService {
       request,
     );
     const cancel = (): void => answers.cancel();
-    powered.addEventListener("abort", cancel);
+    inInstaller.addEventListener("abort", cancel);
     try {
       return await answers.toArray();
     } finally {
-      powered.removeEventListener("abort", cancel);
+      inInstaller.removeEventListener("abort", cancel);
     }
   }
 
-  /** Repeats a report until it is taken. As on real metal, one for a deleted Workflow blocks the worker. */
-  async report(request: object, powered: AbortSignal): Promise<void> {
+  /** Repeats a report until it is accepted. Like the real worker, it never gives up on a deleted Workflow. */
+  async report(request: object, inInstaller: AbortSignal): Promise<void> {
     const method = { name: "ReportActionStatus", request: "Report", response: "Nothing" };
-    await persist(() => this.call(method, request, powered), powered);
+    await persist(() => this.call(method, request, inInstaller), inInstaller);
   }
 
   close(): void {
@@ -84,7 +89,7 @@ export class WorkflowService {
   }
 }
 
-/** Tries until it works or the power goes. */
+/** Tries until it works or the signal is aborted. */
 async function persist<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
   for (let delay = SETTLE_MS; ; delay = Math.min(delay * 2, SLOWEST_RETRY_MS)) {
     await sleep(delay, undefined, { signal });

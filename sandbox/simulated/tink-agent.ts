@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Api } from "../cluster/api";
+import { Api } from "../control-plane/api";
+import { Facts } from "../rack/facts";
 import { Action } from "./disk";
-import { Facts } from "./facts";
 import { Protocol, SETTLE_MS } from "./workflow-service";
 
 const STATE = { running: 2, failure: 3, timeout: 4, success: 5 };
@@ -46,7 +46,7 @@ interface Step extends Omit<Action, "isFirst" | "isLast"> {
   id: string;
 }
 
-/** tink-agent, as the monorepo knows it. */
+/** The protocol of the monorepo's tink-agent. */
 export function tinkAgent(api: Api): Protocol {
   // The protocol does not say where in its Workflow an action stands.
   async function positionOf(step: Step): Promise<Pick<Action, "isFirst" | "isLast">> {
@@ -59,20 +59,20 @@ export function tinkAgent(api: Api): Protocol {
 
   return {
     messages: MESSAGES,
-    session(service, machine, agent, powered) {
+    session(service, machine, agent, inInstaller) {
       const request = { agent, attributes: attributesOf(machine.facts) };
       return async () => {
         for (;;) {
-          const [step] = await service.call<Step>(NEXT_ACTION, request, powered);
+          const [step] = await service.call<Step>(NEXT_ACTION, request, inInstaller);
           if (!step) return;
           const position = await positionOf(step);
           const subject = { ...step, agent };
-          await service.report({ ...subject, state: STATE.running }, powered);
+          await service.report({ ...subject, state: STATE.running }, inInstaller);
           const start = Date.now();
-          const outcome = await machine.perform({ ...step, ...position }, powered);
+          const outcome = await machine.perform({ ...step, ...position }, inInstaller);
           const stop = Date.now();
           const timing = { start: timeOf(start), stop: timeOf(stop), duration: `${stop - start}ms` };
-          await service.report({ ...subject, ...timing, state: STATE[outcome], note: { text: outcome } }, powered);
+          await service.report({ ...subject, ...timing, state: STATE[outcome], note: { text: outcome } }, inInstaller);
           await sleep(SETTLE_MS);
         }
       };
@@ -108,7 +108,7 @@ function attributesOf({ cpu, memory, drives, manufacturer: vendor, ...facts }: F
       size: sizeOf(drive.bytes),
       wwn: `${drive.protocol === "NVMe" ? "eui." : "0x"}${drive.identifier}`,
     })),
-    nics: [{ name: "eth0", mac: facts.mac, speed: `${facts.nicMegabits}Mb/s` }],
+    nics: [{ name: "eth0", mac: facts.macs[0], speed: `${facts.nicMegabits}Mb/s` }],
     bios: { vendor, version: facts.biosVersion },
     product: { name: facts.model, vendor, serial: facts.serial },
   };

@@ -1,4 +1,4 @@
-import { Api, unlessStatus } from "../cluster/api";
+import { Api, unlessStatus } from "../control-plane/api";
 
 interface Hardware {
   metadata: { name: string; namespace: string };
@@ -12,9 +12,9 @@ export interface BootAnswer {
 
 const API = "/apis/tinkerbell.org/v1alpha1";
 
-/** Smee's part in a boot. It reads the Hardware afresh each time, so a toggle just made always counts. */
+/** Decides, as Smee does, whether a MAC may netboot. It reads the Hardware each time, so it sees the latest `allowPXE`. */
 export class BootServer {
-  /** Where each MAC was last seen, which spares a large fleet a full list at every boot. */
+  /** The API path of each MAC's Hardware, so that a boot need not list a large fleet. */
   private readonly paths = new Map<string, string>();
 
   constructor(private readonly api: Api) {}

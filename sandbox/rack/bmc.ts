@@ -56,7 +56,7 @@ export class Bmc {
   /** Throws for a body that Redfish does not allow. */
   async handle({ method, path, headers, body }: Request): Promise<Reply> {
     if (method === "POST" && path === redfish.SESSIONS) return this.openSession(body);
-    // The service root is public. So is the absence of the vendor interfaces that Rufio probes for.
+    // Rufio also probes for vendors' own interfaces. Those get a 404 without a login, and the service root is public.
     if (!path.startsWith(redfish.ROOT)) return refusal(404, `No resource at ${path}`);
     if (path !== redfish.ROOT && !this.isAuthorized(headers)) return UNAUTHORIZED;
 
@@ -107,6 +107,8 @@ export class Bmc {
         this.poweringOff = undefined;
         machine.powerOff(type);
       }, delay).unref();
+    } else if (type === "GracefulShutdown") {
+      machine.shutDown(type);
     } else {
       if (effect !== "on") machine.powerOff(type);
       if (effect !== "off") await machine.powerOn(type);

@@ -1,51 +1,51 @@
 import { freePort, isListening, LOOPBACK } from "../ports";
 import { allEnded } from "../wait";
-import { hasStartedWorkers, Site } from "./installation";
+import { hasStartedWorkers, InstallContext } from "./context";
 import { createLoopbackPolicy, loopbackPolicyInEffect } from "./loopback-policy";
 
 const SWITCHES = { "tink-controller": "tink-controller", "tink-server": "tink-server", rufio: "rufio-controller" };
 // By default the binary listens on the public address and serves DHCP.
 const NEVER_ENABLED = ["smee", "tootles", "secondstar", "ui"];
 
-async function start(site: Site, binary: string, name: keyof typeof SWITCHES): Promise<void> {
+async function start(context: InstallContext, binary: string, name: keyof typeof SWITCHES): Promise<void> {
   const command = [
     binary,
-    `--backend-kube-config=${site.folder.path("kubeconfig")}`,
+    `--backend-kube-config=${context.folder.path("kubeconfig")}`,
     `--bind-address=${LOOPBACK}`,
     `--public-ipv4=${LOOPBACK}`,
     `--http-port=${await freePort()}`,
     `--tink-server-bind-addr=${LOOPBACK}`,
-    `--tink-server-bind-port=${site.grpcPort}`,
+    `--tink-server-bind-port=${context.grpcPort}`,
     "--tink-controller-enable-leader-election=false",
     "--rufio-controller-enable-leader-election=false",
     `--enable-crd-migrations=${name === "tink-controller"}`,
     ...NEVER_ENABLED.map((service) => `--enable-${service}=false`),
     ...Object.values(SWITCHES).map((service) => `--enable-${service}=${service === SWITCHES[name]}`),
   ];
-  const isReady = name === "tink-server" ? () => isListening(site.grpcPort) : hasStartedWorkers;
-  await site.services.start(name, { command, isReady });
+  const isReady = name === "tink-server" ? () => isListening(context.grpcPort) : hasStartedWorkers;
+  await context.services.start(name, { command, isReady });
 }
 
-async function startController(site: Site, binary: string): Promise<void> {
-  await start(site, binary, "tink-controller");
-  await site.controlPlane.crdsAreServed();
+async function startController(context: InstallContext, binary: string): Promise<void> {
+  await start(context, binary, "tink-controller");
+  await context.controlPlane.crdsAreServed();
 }
 
 /** Runs a monorepo binary once for each service, so that Rufio can wait for its policy and each can be stopped. */
-export async function installMonorepo(site: Site, binary: string): Promise<void> {
-  const { controlPlane } = site;
+export async function installMonorepo(context: InstallContext, binary: string): Promise<void> {
+  const { controlPlane } = context;
   await createLoopbackPolicy(controlPlane.api);
-  await startController(site, binary);
+  await startController(context, binary);
   await loopbackPolicyInEffect(controlPlane.api);
   await allEnded([
     controlPlane.startControllerManager(),
-    start(site, binary, "tink-server"),
-    start(site, binary, "rufio"),
+    start(context, binary, "tink-server"),
+    start(context, binary, "rufio"),
   ]);
 }
 
 /** The binary holds its own CRDs, and installs them as it starts. */
-export async function installMonorepoCrds(site: Site, binary: string): Promise<void> {
-  await startController(site, binary);
-  await site.services.stop("tink-controller");
+export async function installMonorepoCrds(context: InstallContext, binary: string): Promise<void> {
+  await startController(context, binary);
+  await context.services.stop("tink-controller");
 }
