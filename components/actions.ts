@@ -26,8 +26,8 @@ export interface DiskArgs extends ActionArgs {
 }
 
 export interface PartitionArgs extends DiskArgs {
-  /** From 1. */
-  partition: Input<number>;
+  /** From 1. Left out only if `disk` names a partition. */
+  partition?: Input<number>;
   /** Such as `ext4`. */
   fsType: Input<string>;
 }

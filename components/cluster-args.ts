@@ -19,8 +19,10 @@ export type DiskSetupArgs =
   | { type: "user-defined"; userDefined: { platformDiskID: Input<string>; mountPath: Input<string> } };
 
 export interface FencingCredentialArgs {
-  /** The machine's name in the inventory. */
-  hostName: Input<string>;
+  /** The machine's name in the inventory. Give this or `macAddress`. */
+  hostName?: Input<string>;
+  /** The MAC of any of its interfaces. */
+  macAddress?: Input<string>;
   /** A Redfish address. */
   address: Input<string>;
   username: Input<string>;

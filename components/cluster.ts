@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { NamesByMac, withFencedNames } from "../model/cluster/fencing";
 import { clusterArgsFrom, InstallConfig } from "../model/cluster/install-config";
 import {
   ARBITER,
@@ -119,23 +120,32 @@ export class Cluster extends pulumi.ComponentResource {
         : undefined);
     scope.refuse(problems);
     const namespace = namespaceFor(scope, given.namespace, inventory);
-    const compiled = scope.compile({ ...given, inventory, namespace }, ({ value, secretPaths }): Compiled => {
-      if (file && !inventory)
-        refuse({
-          file: installConfig,
-          field: "platform.baremetal.hosts",
-          message: "is missing, so the Cluster needs an `inventory`",
-        });
-      const layout = layOutCluster(name, { name, ...(file ? overInstallConfig(file.args, value) : value) });
-      const { fencing } = layout.options.controlPlane;
-      if (fencing && !inventory)
-        refuse({ field: "controlPlane.fencing", message: "needs an `inventory`, whose machines get these BMCs" });
-      scope.keepSecret(fencing?.credentials.map(({ password }) => password) ?? []);
-      for (const warning of layout.warnings) void pulumi.log.warn(warning, this);
-      return { ...layout, secretPaths };
-    });
     const credentials =
       given.controlPlane?.fencing?.credentials ?? Object(file?.args.controlPlane).fencing?.credentials;
+    const macs = credentials && inventory instanceof Inventory ? inventory.namesByMac : undefined;
+    const compiled = scope.compile(
+      { ...given, inventory, namespace, macs },
+      ({ value: all, secretPaths }): Compiled => {
+        const { macs: getNames, ...value } = all;
+        const names = (getNames as (() => NamesByMac) | undefined)?.() ?? new Map();
+        if (file && !inventory)
+          refuse({
+            file: installConfig,
+            field: "platform.baremetal.hosts",
+            message: "is missing, so the Cluster needs an `inventory`",
+          });
+        const layout = layOutCluster(
+          name,
+          withFencedNames({ name, ...(file ? overInstallConfig(file.args, value) : value) }, names),
+        );
+        const { fencing } = layout.options.controlPlane;
+        if (fencing && !inventory)
+          refuse({ field: "controlPlane.fencing", message: "needs an `inventory`, whose machines get these BMCs" });
+        scope.keepSecret(fencing?.credentials.map(({ password }) => password) ?? []);
+        for (const warning of layout.warnings) void pulumi.log.warn(warning, this);
+        return { ...layout, secretPaths };
+      },
+    );
     if (credentials && inventory && !scope.registry.of(inventory)?.fencing?.push(credentials)) {
       scope.refuse([
         {

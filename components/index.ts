@@ -1,5 +1,4 @@
 export type { HardwareDetails, RootDeviceHints } from "../model/details";
-export { readInventory } from "../model/inventory";
 export type { ActionResult, Condition, ConditionType, State } from "../model/outcome";
 export type { RunResult } from "../model/report";
 export * from "./actions";

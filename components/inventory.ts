@@ -1,9 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { withFencing } from "../model/cluster/fencing";
-import { assembleInventory } from "../model/inventory";
+import { fencedBmcs, namesByMac, NamesByMac } from "../model/cluster/fencing";
+import { assembleInventory, readInventory as readFiles } from "../model/inventory";
+import { describeProblem } from "../model/problems";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
 import { HardwareArgs } from "./hardware-args";
+import { Boxed } from "./inputs";
 import { after, declareObjects, splitMachines } from "./objects";
 
 type MachineArgs = Omit<HardwareArgs, "name">;
@@ -23,10 +25,17 @@ export interface InventoryArgs {
   inspect?: pulumi.Input<"redfish">;
 }
 
+/** The machines in the files, as arguments for Hardware. Credentials that the files leave out are left to the caller. */
+export function readInventory(files: string[]): ReturnType<typeof readFiles> {
+  return readFiles(files, (warning) => void pulumi.log.warn(describeProblem(warning)));
+}
+
 /** Many machines, kept as one resource. */
 export class Inventory extends pulumi.ComponentResource {
   /** Its machines. */
   readonly names: pulumi.Output<string[]>;
+  /** @internal For a Cluster whose fencing credentials give MACs. */
+  readonly namesByMac: Boxed<NamesByMac>;
 
   constructor(name: string, args: InventoryArgs, opts?: pulumi.ComponentResourceOptions) {
     super("tinkerbell:index:Inventory", name, {}, opts);
@@ -39,9 +48,13 @@ export class Inventory extends pulumi.ComponentResource {
     });
     const compiled = scope.compile({ ...args, fromClusters }, (resolved) => {
       const { fromClusters: credentials, ...own } = resolved.value;
-      const machines = assembleInventory(withFencing(own, (credentials as unknown[]).flat()), defaultNamespace());
+      const machines = assembleInventory(own, defaultNamespace(), {
+        warn: (warning) => void pulumi.log.warn(describeProblem(warning), this),
+        bmcsOf: (entries, problems) => fencedBmcs((credentials as unknown[]).flat(), entries, problems),
+      });
       return {
         ...splitMachines(machines, resolved),
+        namesByMac: () => namesByMac(Object.entries(machines)),
         namespaces: new Set(Object.values(machines).map((machine) => machine.namespace)),
       };
     });
@@ -51,6 +64,7 @@ export class Inventory extends pulumi.ComponentResource {
     scope.registration.namespace = compiled.apply((get) =>
       get().namespaces.size === 1 ? [...get().namespaces][0] : undefined,
     );
+    this.namesByMac = compiled.apply((get) => get().namesByMac);
     this.names = after(
       objects,
       compiled.apply((get) => Object.keys(get().items)),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { WIPE_SCRIPT } from "./disk-shell";
 import { checkDownload, checksumSchema, downloadEnvironment, fileNameOf, fileTypeOf, TOOLS_IMAGE } from "./download";
 import { streamScript } from "./image-shell";
+import { isPartition } from "./partitions";
 import { Action, diskText, expressionSchema, literalText, partitionText, Text, textSchema } from "./template-text";
 import * as values from "./values";
 
@@ -11,7 +12,11 @@ const DELAY_IMAGE = "ghcr.io/jacobweinstock/waitdaemon:latest";
 const INTERPRETER = "/bin/sh -c";
 
 export const seconds = values.duration.transform((milliseconds) => Math.ceil(milliseconds / 1000));
-export const diskSchema = z.union([z.int().min(0), values.devicePath], { error: "must be an index or a device" });
+const indexOr = (device: z.ZodType<string, string>): z.ZodType<number | string, number | string> =>
+  z.union([z.int().min(0), device], { error: "must be an index or a device" });
+export const diskSchema = indexOr(values.wholeDisk);
+/** An action may write to a partition. */
+const targetSchema = indexOr(values.devicePath);
 export const imageSchema = values.matching(/^[a-z0-9][\w.:/@-]*$/i, "a container image");
 const octal = z
   .string({ error: 'must be octal text such as "0644"' })
@@ -29,8 +34,12 @@ const common = {
   timeout: seconds.optional(),
   environment: environment.optional(),
 };
-const onDisk = { ...common, disk: diskSchema.default(0) };
-const onPartition = { ...onDisk, partition: z.int().min(1), fsType: values.matching(/^[\w.-]+$/, "a file system") };
+const onDisk = { ...common, disk: targetSchema.default(0) };
+const onPartition = {
+  ...onDisk,
+  partition: z.int().min(1).optional(),
+  fsType: values.matching(/^[\w.-]+$/, "a file system"),
+};
 const delay = seconds.default(10);
 
 const UPSTREAM_SUFFIX = String.raw`\.(gz|xz|bz2|bzip2|zs|zst)`;
@@ -96,7 +105,7 @@ const schemas = {
   }),
   wipe: z.strictObject({
     ...common,
-    disks: z.array(diskSchema).min(1, "must name at least one disk"),
+    disks: z.array(targetSchema).min(1, "must name at least one disk"),
     erase: z.enum(["all", "signatures"]).default("all"),
   }),
   container: z.strictObject({
@@ -119,6 +128,11 @@ export const actionSchema = z
     }
     if (typeof action.oci2disk?.url === "string" && /\.(bz2|zst)$/.test(action.oci2disk.url)) {
       values.fault(context, ["oci2disk", "url"], "must end in .gz, .xz, .bzip2 or .zs for oci2disk to unpack it");
+    }
+    for (const kind of ["writefile", "cexec", "kexec"] as const) {
+      const { disk, partition } = action[kind] ?? {};
+      if (disk === undefined || isPartition(String(disk)) === (partition === undefined)) continue;
+      values.fault(context, [kind, "partition"], partition ? "must be left out, as `disk` is one" : "is required");
     }
     const { oci2disk, kexec, cexec } = action;
     if (

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { allHold, Disk, HardwareDetails, isWithin, Range, rangeOf, Verdict } from "./details";
+import { flag, text } from "./importers/fields";
 import * as values from "./values";
 
 const bound = z.int().min(0).optional();
-const text = values.scalarText.optional();
 const counts = { minimumCount: bound, maximumCount: bound };
 
 const fields = z.strictObject({
@@ -15,7 +15,7 @@ const fields = z.strictObject({
       minimumIndividualSizeGB: bound,
       maximumIndividualSizeGB: bound,
       diskSelector: z
-        .array(z.strictObject({ hctl: text, rotational: z.boolean().optional() }))
+        .array(z.strictObject({ hctl: text, rotational: flag }))
         .max(256)
         .optional(),
     })

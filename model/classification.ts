@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { characteristicsSchema, Check, checksOf, HardwareCharacteristics } from "./classification-rules";
 import { readText } from "./files";
-import { metadataSchema, objectsIn } from "./importers/manifests";
+import { withoutEffect } from "./importers/fields";
+import { metadataOf, metadataSchema, objectsIn } from "./importers/manifests";
 import { parseDocument, parseDocuments } from "./importers/yaml-documents";
 import { plain, sortedByName } from "./json";
 import { HardwareObject } from "./kubernetes";
@@ -26,7 +27,8 @@ const classificationSchema = z
     }
   });
 
-const manifestSchema = z.object({
+const manifestSchema = z.strictObject({
+  ...withoutEffect("apiVersion kind status"),
   metadata: metadataSchema,
   spec: z.strictObject({ hardwareCharacteristics: characteristicsSchema }),
 });
@@ -63,8 +65,10 @@ export interface ClassificationResult {
 /** In a file of several profiles, `name` chooses one. */
 function readManifest(file: string, name: string): z.output<typeof manifestSchema> {
   const objects = parseDocuments(file, readText(file)).flatMap(objectsIn);
-  const all = objects.filter(({ value }) => String(value.kind).toLowerCase() === "hardwareclassification");
-  const [document, another] = all.length > 1 ? all.filter(({ value }) => Object(value.metadata).name === name) : all;
+  const all = objects.filter(
+    ({ value: { kind } }) => typeof kind === "string" && kind.toLowerCase() === "hardwareclassification",
+  );
+  const [document, another] = all.length > 1 ? all.filter((one) => metadataOf(one).name === name) : all;
   if (!document || another) {
     refuse({ file, message: `must hold one HardwareClassification, or one named ${name}, and holds ${all.length}` });
   }
@@ -78,10 +82,12 @@ export function compileProfile(defaultName: string, input: unknown): Profile {
   const labels = new Map(Object.entries(manifest?.metadata.labels ?? {}));
   const label = { key: LABEL_PREFIX + name, value: labels.get(name) || "matches" };
   if (values.labelKey.safeParse(label.key).data !== label.key) {
-    const message = `${JSON.stringify(name)} cannot be written as a label: use at most 63 letters, digits and -_.`;
+    const message = `${file ? "" : `${JSON.stringify(name)} `}cannot be written as a label: use at most 63 letters, digits and -_.`;
     refuse({ file, field: "name", message });
   }
-  label.value = values.parse(values.labelValue, label.value, { file, subject: `the label ${name}` });
+  if (values.labelValue.safeParse(label.value).data !== label.value) {
+    refuse({ file, subject: `the label ${name}`, message: "is not a Kubernetes label value" });
+  }
   return plain({
     name,
     label,

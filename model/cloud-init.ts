@@ -1,11 +1,14 @@
 import { gzipSync } from "node:zlib";
-import { openStackLinks, openStackSchema } from "./cloud-init-openstack";
+import { openStackSchema } from "./cloud-init-openstack";
 import { bootInterfaceOf, hostnameOf, interfacesOf } from "./hardware";
+import { nmstateSchema } from "./importers/nmstate";
 import { parseDocument, parseDocuments } from "./importers/yaml-documents";
-import { isObject } from "./json";
+import { isObject, JsonObject } from "./json";
 import { annotationOf, HardwareInterface, HardwareObject } from "./kubernetes";
-import { INTERFACE_NAME, Link, netplanText, withPrefix } from "./netplan";
+import { NO_MEMBERS } from "./link-faults";
+import { Link, netplanText, withPrefix } from "./netplan";
 import { collect, Problem, refuse, refuseAny } from "./problems";
+import { INTERFACE_NAME } from "./values";
 
 /** Linux allows 128 KiB for a variable, and Tinkerbell 256 KiB for a rendered template, which holds two such values. */
 const MOST_PACKED_KIB = 96;
@@ -26,16 +29,32 @@ export function sshKeyLines(keys: string[] = []): string {
   return keys.map((key) => `  - ${JSON.stringify(key.trim())}\n`).join("");
 }
 
-/** A network config that cloud-init reads: the user's own, or the same network as their network_data.json. */
+/** cloud-init would make such a bond, and the machine would have no network. */
+function hasEmptyBond({ bonds, config }: JsonObject): boolean {
+  const first = (Array.isArray(config) ? config : [])
+    .filter((item) => item?.type === "bond")
+    .map((bond) => bond.bond_interfaces);
+  const second = Object.values(Object(bonds)).map((bond) => Object(bond).interfaces);
+  return [...first, ...second].some((members) => !members?.length);
+}
+
+/** A network config that cloud-init reads: the user's own, or the same network as their network_data.json or NMState. */
 export function networkConfigOf(networkData: string = ""): string {
   if (!networkData.trim()) return "";
-  const [document] = parseDocuments("networkData", networkData);
-  if (document?.value.links) return netplanText(openStackLinks(parseDocument(openStackSchema, document)));
+  const field = "networkData";
+  const [document, another] = parseDocuments(field, networkData);
+  if (another) refuse({ field, message: "must be one document" });
+  if (document?.value.links ?? document?.value.networks) return netplanText(parseDocument(openStackSchema, document));
+  const links = document?.value.interfaces ? parseDocument(nmstateSchema, document).links : [];
+  if (links.length > 0) return netplanText(links);
   const config = document?.value.network ?? document?.value;
-  if (isObject(config) && (config.version === 1 || config.version === 2 || config.config === "disabled"))
-    return networkData;
-  const message = "must be cloud-init's network config (version 1 or 2) or OpenStack's network_data.json";
-  refuse({ field: "networkData", message });
+  if (!isObject(config) || !(config.version === 1 || config.version === 2 || config.config === "disabled")) {
+    refuse({
+      field,
+      message: "must be cloud-init's network config (version 1 or 2), OpenStack's network_data.json or NMState",
+    });
+  }
+  return hasEmptyBond(config) ? refuse({ field, message: `has a link that ${NO_MEMBERS}` }) : networkData;
 }
 
 function linksOf({ dhcp = {} }: HardwareInterface, index: number, boots: boolean): Link[] {
@@ -45,7 +64,7 @@ function linksOf({ dhcp = {} }: HardwareInterface, index: number, boots: boolean
   // With equal metrics, which gateway is used would be left to chance.
   const route = { to: via?.includes(":") ? "::/0" : "0.0.0.0/0", via, metric: boots ? undefined : 200 + index };
   const settings = {
-    dhcp4: !address,
+    dhcp4: address ? undefined : {},
     addresses: address ? [address] : [],
     routes: via ? [route] : [],
     nameServers: dhcp.name_servers,

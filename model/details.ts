@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { overlay } from "./json";
+import { normalMac } from "./values";
 
 // YAML turns an unquoted serial number or version into a number.
 const text = z
@@ -27,7 +29,14 @@ const disk = z.strictObject({
   hctl: text,
 });
 export type Disk = z.output<typeof disk>;
-const nic = z.strictObject({ name: text, mac: text, model: text, speedGbps: count });
+const nic = z.strictObject({
+  name: text,
+  mac: text,
+  model: text,
+  speedGbps: count,
+  addresses: z.array(z.string()).optional(),
+});
+export type Nic = z.output<typeof nic>;
 const bios = z.strictObject({ vendor: text, version: text, date: text });
 const systemVendor = z.strictObject({ manufacturer: text, productName: text, serialNumber: text });
 
@@ -43,17 +52,26 @@ export const hardwareDetailsSchema = z.strictObject({
 });
 export type HardwareDetails = z.output<typeof hardwareDetailsSchema>;
 
-/** Metal3's own details, less the facts that we have no use for. Metal3 leaves out `rotational: false`. */
-export const metal3DetailsSchema = z.object({
-  cpu: z.object({ ...cpu.shape, clockMegahertz: z.coerce.number().optional() }).optional(),
-  ramMebibytes: count,
-  storage: z
-    .array(z.object(disk.shape).transform((one) => ({ ...one, rotational: one.rotational ?? one.type === "HDD" })))
-    .optional(),
-  nics: z.array(z.object(nic.shape)).optional(),
-  firmware: z.object({ bios: z.object(bios.shape).optional() }).optional(),
-  systemVendor: z.object(systemVendor.shape).optional(),
-});
+/** Sources list a NIC once for each address. The members of a bond may share a MAC, but have names of their own. */
+export function mergedNics(listed: Nic[]): Nic[] {
+  const nics = new Map<unknown, Nic>();
+  for (const one of listed) {
+    const key = one.name || one.mac ? `${one.name} ${normalMac(one.mac ?? "")}` : one;
+    const known = nics.get(key);
+    const addresses = [...new Set([...(known?.addresses ?? []), ...(one.addresses ?? [])])];
+    nics.set(key, { ...overlay(one, known), ...(addresses.length > 0 && { addresses }) });
+  }
+  return [...nics.values()];
+}
+
+/** What a source's words for a disk, such as `SAS HDD` or `NVMe`, say of it. Words that say neither leave it unknown. */
+export function mediumOf(...words: (string | undefined)[]): Pick<Disk, "type" | "rotational"> {
+  const said = words.join(" ");
+  const [spins, isFlash] = [/hdd|smr|hard ?d/i.test(said), /ssd|solid|flash/i.test(said)];
+  if (spins) return isFlash ? {} : { type: "HDD", rotational: true };
+  if (/nvme/i.test(said)) return { type: "NVME", rotational: false };
+  return isFlash ? { type: "SSD", rotational: false } : {};
+}
 
 /** What a number may be. Sources write 0 for what they could not measure. */
 export function rangeOf(exact: number | undefined, rounded?: Range): Range | undefined {

@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { parseBmcAddress } from "./bmc-address";
 import { Entry } from "./importers/entry";
 import { isObject, JsonObject } from "./json";
@@ -10,6 +11,8 @@ import { normalMac } from "./values";
 interface Claim {
   field: string;
   what: string;
+  /** What a message calls it, if `what` has text that could be a password. */
+  shown?: string;
   shared?: string;
 }
 
@@ -36,28 +39,36 @@ function endpointOf(bmc: JsonObject): string | undefined {
 function bmcClaims(name: string, namespace: string, bmc: JsonObject): Claim[] {
   const endpoint = endpointOf(bmc);
   const secret = `${textOf(bmc.secretNamespace) || namespace}/${textOf(bmc.secret) || defaultSecretName(name)}`;
+  const shown = isIP(endpoint?.split(" ")[0] ?? "") ? `the BMC ${endpoint?.replace(/ system .*/s, "")}` : "the BMC";
   const shared = JSON.stringify([bmc.username, bmc.password]);
   return [
-    ...(endpoint ? [{ field: "bmc.address", what: `the BMC ${endpoint}` }] : []),
-    { field: "bmc.name", what: `the BMC Machine ${namespace}/${textOf(bmc.name) || defaultBmcName(name)}` },
-    ...(bmc.password ? [{ field: "bmc.secret", what: `the Secret ${secret}`, shared }] : []),
+    ...(endpoint ? [{ field: "bmc.address", what: `the BMC ${endpoint}`, shown }] : []),
+    {
+      field: "bmc.name",
+      what: `the BMC Machine ${namespace}/${textOf(bmc.name) || defaultBmcName(name)}`,
+      shown: "the BMC Machine",
+    },
+    ...(bmc.password ? [{ field: "bmc.secret", what: `the Secret ${secret}`, shown: "the Secret", shared }] : []),
   ];
 }
 
 function claimsOf({ name, args }: Entry): Claim[] {
-  const claims: Claim[] = name ? [{ field: "name", what: `the name ${name}` }] : [];
+  const claims: Claim[] = name ? [{ field: "name", what: `the name ${name}`, shown: "the name" }] : [];
   const verbatim = listOf(objectOf(args.spec).interfaces);
   listOf(args.interfaces).forEach((nic, index) => {
     const mac = normalMac(textOf(nic.mac));
     const ip = textOf(objectOf(objectOf(verbatim[index]?.dhcp).ip).address) || textOf(nic.ip).split("/")[0];
     if (mac) claims.push({ field: `interfaces[${index}].mac`, what: `the MAC ${mac}` });
-    if (ip) claims.push({ field: `interfaces[${index}].ip`, what: `the IP ${ip}` });
+    if (ip && isIP(ip)) claims.push({ field: `interfaces[${index}].ip`, what: `the IP ${ip}` });
   });
   // An agent without an ID goes by its MAC, so an ID that is another machine's MAC would get that one's work.
   const agent = textOf(args.agentID);
   const asMac = `the MAC ${normalMac(agent)}`;
   if (agent && !claims.some((claim) => claim.what === asMac)) {
-    claims.push({ field: "agentID", what: normalMac(agent) ? asMac : `the agent ID ${agent}` });
+    claims.push({
+      field: "agentID",
+      ...(normalMac(agent) ? { what: asMac } : { what: `the agent ID ${agent}`, shown: "the agent ID" }),
+    });
   }
   return isObject(args.bmc) ? [...claims, ...bmcClaims(name, textOf(args.namespace), args.bmc)] : claims;
 }
@@ -74,9 +85,10 @@ export function repeatsIn(entries: Entry[]): Problem[] {
       // Names that derive from a repeated name are no news.
       if (first.entry.name === entry.name && /^bmc\.(name|secret)$/.test(claim.field)) continue;
       const { file, line } = first.entry.placeOf(first.claim.field);
-      const other = `${first.entry.name}${file ? ` (${file}:${line})` : ""}`;
-      const message = `${claim.what} ${claim.shared ? "has other credentials for" : "is also used by"} ${other}`;
-      problems.push({ ...entry.placeOf(claim.field), subject: entry.name, message });
+      const other = `${first.entry.subject ?? "another machine"}${file ? ` (${file}:${line})` : ""}`;
+      const what = (entry.isImported && claim.shown) || claim.what;
+      const message = `${what} ${claim.shared ? "has other credentials for" : "is also used by"} ${other}`;
+      problems.push({ ...entry.placeOf(claim.field), subject: entry.subject, message });
     }
   }
   return problems;

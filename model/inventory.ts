@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { parseBmcAddress } from "./bmc-address";
+import { check, Fault, quoted, unquoted } from "./faults";
 import { importFiles } from "./importers";
-import { Entry, limitMachines, pathOf } from "./importers/entry";
+import { Entry, limitMachines, Warn } from "./importers/entry";
+import { valueAt } from "./importers/yaml-documents";
 import { repeatsIn } from "./inventory-repeats";
 import { isObject, JsonObject, overlay, plain } from "./json";
 import { Machine, MachineArgs, machineSchema } from "./machine";
@@ -28,9 +30,7 @@ const inventorySchema = z
 
 const bmcOf = (args: JsonObject): JsonObject => (isObject(args.bmc) ? args.bmc : {});
 
-function has(args: JsonObject, field: string): boolean {
-  return pathOf(field).reduce<unknown>((value, step) => Object(value)[step], args) !== undefined;
-}
+const has = (args: JsonObject, field: string): boolean => valueAt(args, field) !== undefined;
 
 /** Hints choose the first disk, so those of a lower layer would defeat a layer that names the disks. */
 function beneath(lower: JsonObject, upper: JsonObject): JsonObject {
@@ -57,20 +57,19 @@ function inspected(entry: Entry, problems: Problem[]): Entry {
     return { ...entry, args: { inspect: "redfish", ...entry.args } };
   }
   const message = "must be a Redfish address for `inspect`, unless the machine has `details`";
-  if (!entry.args.details) problems.push({ ...entry.placeOf("bmc.address"), subject: entry.name, message });
+  if (!entry.args.details) problems.push({ ...entry.placeOf("bmc.address"), subject: entry.subject, message });
   return entry;
 }
 
 function withRootDevice(machine: Machine, entry: Entry): Machine {
   // The provider resolves the rest, from what the BMC says or what Tinkerbell has recorded.
-  const imported = entry.placeOf("name").file !== undefined;
-  const later = !machine.details?.storage && (machine.inspect || !imported);
+  const later = !machine.details?.storage && (machine.inspect || !entry.isImported);
   const root = later ? undefined : rootDeviceOf(machine, machine.details);
   return root ? { ...machine, disks: [root, ...(machine.disks ?? []).filter((disk) => disk !== root)] } : machine;
 }
 
 function checked(entry: Entry, problems: Problem[]): Machine | undefined {
-  const faults: Problem[] = [];
+  const faults: Fault[] = [];
   if (values.objectName.safeParse(entry.name).data !== entry.name) {
     const message = entry.name ? "must be a Kubernetes name (lower-case letters, digits, - and .)" : "is empty";
     faults.push({ field: "name", message });
@@ -79,14 +78,21 @@ function checked(entry: Entry, problems: Problem[]): Machine | undefined {
   if (entry.needsDisk && !(disks ?? rootDeviceHints ?? hardwareProfile)) {
     faults.push({ field: "disks", message: "is empty" });
   }
-  const machine = collect(faults, {}, () => {
-    // Asking for our own messages takes zod off its fast path, so that is done only for a machine with faults.
-    const parsed = machineSchema.safeParse(entry.args).data ?? values.parse(machineSchema, entry.args);
-    return parsed.rootDeviceHints || parsed.hardwareProfile ? withRootDevice(parsed, entry) : parsed;
-  });
-  for (const { field = "", message } of faults) {
-    const place = entry.placeOf(field);
-    problems.push({ ...place, subject: place.field?.startsWith("defaults.") ? undefined : entry.name, message });
+  const { data, faults: found } = check(machineSchema, entry.args);
+  const unresolved: Problem[] = [];
+  const hasHints = data?.rootDeviceHints || data?.hardwareProfile;
+  const machine = hasHints ? collect(unresolved, {}, () => withRootDevice(data, entry)) : data;
+  for (const fault of [...faults, ...found, ...unresolved.map(({ field = "", message }) => ({ field, message }))]) {
+    const { file, line, field: written } = entry.placeOf(fault.field);
+    const { field = "", message } = file === undefined ? quoted(fault) : unquoted(fault);
+    const subject = written?.startsWith("defaults.") ? undefined : entry.subject;
+    problems.push({
+      file,
+      line,
+      subject,
+      field: field === fault.field ? written : entry.placeOf(field).field,
+      message,
+    });
   }
   return machine;
 }
@@ -103,9 +109,9 @@ function checkAll(entries: Entry[], problems: Problem[]): [string, Machine][] {
 }
 
 /** The machines in the files, as arguments for Hardware. Credentials that the files leave out are left to the caller. */
-export function readInventory(files: string[]): Record<string, MachineArgs> {
+export function readInventory(files: string[], warn?: Warn): Record<string, MachineArgs> {
   const problems: Problem[] = [];
-  const entries = importFiles(values.parse(inventorySchema, { files }).files ?? [], problems);
+  const entries = importFiles(values.parse(inventorySchema, { files }).files ?? [], problems, warn);
   const standIn = { bmc: { username: "-", password: "-" } };
   const completed = entries.map((entry) => merged(entry, standIn, {}));
   const machines = checkAll(completed, problems).map(([name, machine], index) => {
@@ -115,17 +121,29 @@ export function readInventory(files: string[]): Record<string, MachineArgs> {
   return plain(Object.fromEntries(machines));
 }
 
+interface Surroundings {
+  warn?: Warn;
+  /** The BMCs that others, such as a Cluster's fencing, lay over the machines, by name. */
+  bmcsOf?: (entries: () => Entry[], problems: Problem[]) => [string, JsonObject][];
+}
+
 /** Every machine of an inventory, merged and checked. It refuses with all faults at once. */
-export function assembleInventory(input: unknown, defaultNamespace: string): Record<string, DeclaredMachine> {
+export function assembleInventory(
+  input: unknown,
+  defaultNamespace: string,
+  { warn, bmcsOf }: Surroundings = {},
+): Record<string, DeclaredMachine> {
   if (isObject(input) && isObject(input.machines)) limitMachines(Object.keys(input.machines).length);
   const args = values.parse(inventorySchema, input);
   const problems: Problem[] = [];
   const declared = Object.entries(args.machines ?? {}).map(([name, machine]): Entry => ({
     name,
     args: machine,
+    subject: name,
+    isImported: false,
     placeOf: (field) => ({ field }),
   }));
-  const entries = [...importFiles(args.files ?? [], problems), ...declared];
+  const entries = [...importFiles(args.files ?? [], problems, warn), ...declared];
   limitMachines(entries.length);
 
   const overrides = new Map(Object.entries(args.overrides ?? {}));
@@ -136,8 +154,10 @@ export function assembleInventory(input: unknown, defaultNamespace: string): Rec
     problems.push({ field: `overrides.${name}`, message: "is not a machine of this inventory" });
 
   const defaults = overlay<JsonObject>({ namespace: args.namespace ?? defaultNamespace }, plain(args.defaults ?? {}));
-  const whole = entries
-    .map((entry) => merged(entry, defaults, overrides.get(entry.name) ?? {}))
-    .map((entry) => (args.inspect ? inspected(entry, problems) : entry));
+  const mergedEntries = (): Entry[] => entries.map((entry) => merged(entry, defaults, overrides.get(entry.name) ?? {}));
+  for (const [name, bmc] of bmcsOf?.(mergedEntries, problems) ?? []) {
+    overrides.set(name, overlay(overrides.get(name) ?? {}, { bmc }));
+  }
+  const whole = mergedEntries().map((entry) => (args.inspect ? inspected(entry, problems) : entry));
   return Object.fromEntries(checkAll(whole, problems)) as Record<string, DeclaredMachine>;
 }

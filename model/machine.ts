@@ -1,9 +1,11 @@
 import * as z from "zod";
 import { BMC_ADDRESS_FORMS, parseBmcAddress } from "./bmc-address";
 import { hardwareDetailsSchema, hardwareProfileSchema, rootDeviceHintsSchema } from "./details";
+import { isPartition } from "./partitions";
 import * as values from "./values";
 
 const passthrough = z.record(z.string(), z.unknown());
+const specDisks = z.array(z.looseObject({ device: values.wholeDisk.optional() })).optional();
 const annotations = z.record(values.labelKey, z.string());
 const servers = z.array(values.ipAddress).optional();
 
@@ -12,8 +14,8 @@ const interfaceSchema = z
     mac: values.mac,
     ip: values.addressWithPrefix.optional(),
     gateway: values.ipAddress.optional(),
-    vlan: z.int().min(1).max(4094).optional(),
-    name: values.matching(/^[\w.-]{1,15}$/, "an interface name").optional(),
+    vlan: z.int("must be a number from 1 to 4094").min(1).max(4094).optional(),
+    name: values.interfaceName.optional(),
     hostname: values.hostName.optional(),
     nameServers: servers,
     timeServers: servers,
@@ -66,14 +68,14 @@ const machineFields = z.strictObject({
   arch: z.enum(["x86_64", "aarch64"]).optional(),
   uefi: z.boolean().optional(),
   allowPXE: z.boolean().optional(),
-  disks: z.array(values.devicePath).max(256).optional(),
+  disks: z.array(values.wholeDisk).max(256).optional(),
   labels: values.labels.optional(),
   annotations: annotations.optional(),
   agentID: values.matching(/^[\w:.-]{1,200}$/, "an agent ID (letters, digits and _:.-)").optional(),
   userData: z.string().max(MOST_USER_DATA, "is longer than the limit of 512 KiB").optional(),
   networkData: z.string().max(MOST_NETWORK_DATA, "is longer than the limit of 64 KiB").optional(),
   bmc: bmcSchema.optional(),
-  spec: passthrough.optional(),
+  spec: z.looseObject({ disks: specDisks }).optional(),
   details: hardwareDetailsSchema.optional(),
   inspect: z.literal("redfish").optional(),
   rootDeviceHints: rootDeviceHintsSchema.optional(),
@@ -94,6 +96,8 @@ export const machineSchema = machineFields.superRefine((machine, context) => {
   if (machine.inspect && parseBmcAddress(machine.bmc?.address ?? "")?.protocol !== "redfish") {
     values.fault(context, "inspect", "needs a Redfish bmc.address");
   }
+  const hinted = machine.rootDeviceHints?.deviceName ?? "";
+  if (isPartition(hinted)) values.fault(context, ["rootDeviceHints", "deviceName"], values.PARTITION_AS_DISK);
   if (machine.allowPXE && netbootMacsOf(machine).length === 0) {
     values.fault(context, "allowPXE", "needs an interface that may netboot");
   }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Disk, HardwareDetails, hardwareDetailsSchema, Range } from "./details";
+import { Disk, HardwareDetails, hardwareDetailsSchema, mediumOf, mergedNics, Range } from "./details";
 import { isObject, JsonObject, overlay, plain } from "./json";
 import { annotationOf, HardwareObject } from "./kubernetes";
 import { normalMac } from "./values";
@@ -14,7 +14,7 @@ export const knownText = lenient(
   z
     .string()
     .trim()
-    .regex(/^(?!(unknown)?$)/i),
+    .regex(/^(?!(unknown|n\/a|none|not (specified|available)|to be filled by o\.e\.m\.)?$)/i),
 );
 export const knownNumber = lenient(z.number().positive());
 const section = <S extends z.ZodRawShape>(shape: S): z.ZodCatch<z.ZodOptional<z.ZodObject<S>>> =>
@@ -82,11 +82,8 @@ function roundedSize(text: string | undefined, bytesPerResult: number = 1): Rang
 
 function diskOf(device: z.output<typeof blockDevice>, inBand: boolean): Disk {
   const { name, vendor, model, serialNumber, wwn, sizeBytes } = device;
-  const type = /nvme|hdd|ssd/i.exec(`${device.controllerType} ${device.driveType}`)?.[0].toUpperCase();
-  const rotational = type === undefined ? undefined : type === "HDD";
   const facts = {
-    type,
-    rotational,
+    ...mediumOf(device.controllerType, device.driveType),
     vendor,
     model,
     serialNumber,
@@ -162,5 +159,9 @@ export function detailsOf(hardware: HardwareObject): HardwareDetails | undefined
     hardwareDetailsSchema.safeParse(parseJson(annotationOf(hardware, "details"))).data,
   ];
   const details = worstFirst.reduce<HardwareDetails>(overlay, {});
-  return withoutBlanks(details.ramMebibytes ? { ...details, ramMebibytesRange: undefined } : details);
+  return withoutBlanks({
+    ...details,
+    nics: details.nics && mergedNics(details.nics),
+    ramMebibytesRange: details.ramMebibytes ? undefined : details.ramMebibytesRange,
+  });
 }

@@ -2,7 +2,7 @@ import { parseBmcAddress } from "./bmc-address";
 import { allHold, Disk, HardwareDetails, isWithin, rangeOf, RootDeviceHints, Verdict } from "./details";
 import { Machine } from "./machine";
 import { refuse, someNames } from "./problems";
-import { devicePath } from "./values";
+import { wholeDisk } from "./values";
 
 type Profile = NonNullable<Machine["hardwareProfile"]>;
 
@@ -82,7 +82,12 @@ function pathInHints(hints: RootDeviceHints): string | undefined {
 function choose(hints: RootDeviceHints, disks: Disk[] | undefined, fail: (why: string) => never): string {
   const spelled = pathInHints(hints);
   if (!disks) return spelled ?? fail('the disks are not known; give `details` or `inspect: "redfish"`');
-  const list = (some: Disk[]): string => someNames(some.map((disk) => disk.name ?? disk.serialNumber ?? "unnamed"));
+  const list = (some: Disk[]): string =>
+    someNames(
+      some.map(
+        ({ name, serialNumber }) => [name, serialNumber].find((id) => /^[\w/.:-]+$/.test(id ?? "")) ?? "unnamed",
+      ),
+    );
   const verdicts = disks.map((disk) => satisfies(disk, hints, disks));
   const matches = disks.filter((_, index) => verdicts[index] === true);
   const undecided = disks.filter((_, index) => verdicts[index] === undefined);
@@ -103,11 +108,16 @@ export function rootDeviceOf(machine: Machine, details: HardwareDetails | undefi
   const profile = machine.disks?.length ? undefined : machine.hardwareProfile;
   const hints = own ?? stated(profile && PROFILE_HINTS[profile]);
   if (!hints) return undefined;
+  // A password may have slid into a hint that is text.
+  const shown = JSON.stringify(hints, (_key, hint: unknown) =>
+    typeof hint === "string" && !/^(\/dev\/[\w/.:-]+|\d+(:\d+){3}|0x[0-9a-f]+)$/i.test(hint) ? "…" : hint,
+  );
   const fail = (why: string): never =>
     refuse({
       field: own ? "rootDeviceHints" : "hardwareProfile",
-      message: `cannot resolve ${JSON.stringify(hints)}: ${why}. Or name the disk in \`disks\` instead`,
+      message: `cannot resolve ${shown}: ${why}. Or name the disk in \`disks\` instead`,
     });
   const path = choose(hints, details?.storage, fail);
-  return devicePath.safeParse(path).data ?? fail(`${JSON.stringify(path)} is not a device such as /dev/sda`);
+  const { data, error } = wholeDisk.safeParse(path);
+  return data ?? fail(`the result ${error?.issues[0]?.message}`);
 }

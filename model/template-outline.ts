@@ -1,5 +1,7 @@
-import { isMap, isScalar, isSeq, LineCounter, parseDocument, YAMLMap } from "yaml";
-import { Problem } from "./problems";
+import { collect, Problem } from "./problems";
+import { hasExpression, mask, Masked } from "./template-mask";
+import { BROKEN_LIST } from "./yaml";
+import { lineFinder, pairsNamed, YamlNode, yamlTree } from "./yaml-tree";
 
 /** Where a task's `worker` comes from. */
 export type Worker = { from: "hardwareMap"; key: string } | { from: "literal"; value: string } | { from: "expression" };
@@ -12,121 +14,146 @@ export interface Outline {
   warnings: Problem[];
 }
 
-const GO_ACTION = /\{\{(?:"(?:\\.|[^"\\])*"|`[^`]*`|[^"`])*?\}\}/g;
-const OPENS = /^(if|range|with|block|define)\b/;
-const PRINTS_NOTHING = /^(if|range|with|block|define|else|end)\b|^\/\*|^\$\w* *:?=/;
-const MARK = "GOTEMPLATE";
+const MOST_JOINS = 10;
 
-interface Masked {
-  yaml: string;
-  expressions: string[];
-  /** Whether the text at this offset is inside an `if` or a loop. */
-  conditional: (offset: number) => boolean;
+const isMap = (node: YamlNode): boolean => node.pairs !== undefined;
+const valuesOf = (map: YamlNode, key: string): YamlNode[] => pairsNamed(map, key).map(([, value]) => value);
+const textOf = (map: YamlNode, key: string): string | undefined => valuesOf(map, key)[0]?.text;
+const entriesOf = (map: YamlNode, key: string): YamlNode[] => valuesOf(map, key).flatMap((list) => list.items ?? list);
+
+/** Whether an expression may add keys that we cannot see. */
+function isOpen(map: YamlNode): boolean {
+  const merged = map.pairs?.filter(([key]) => key.text === "<<") ?? [];
+  return (
+    Boolean(map.pairs?.some(([key]) => hasExpression(key.text))) ||
+    merged.some(([, value]) => hasExpression(value.text))
+  );
 }
 
-/** Puts a plain word in the place of each Go expression, keeping line numbers, so that the rest reads as YAML. */
-function mask(text: string): Masked {
-  const expressions: string[] = [];
-  const blocks: number[] = [];
-  let depth = 0;
-  let shift = 0;
-  const yaml = text.replace(GO_ACTION, (action: string, offset: number) => {
-    const body = action.replace(/^\{\{-?\s*|\s*-?\}\}$/g, "");
-    if (OPENS.test(body) && depth++ === 0) blocks.push(offset + shift);
-    if (body === "end" && --depth === 0) blocks.push(offset + shift);
-    const word = PRINTS_NOTHING.test(body) ? "" : `${MARK}${expressions.push(body) - 1}X`;
-    const replacement = word + action.replace(/[^\n]/g, "");
-    shift += replacement.length - action.length;
-    return replacement;
-  });
-  return { yaml, expressions, conditional: (offset) => blocks.filter((edge) => edge <= offset).length % 2 === 1 };
-}
-
-function valuesOf(map: YAMLMap, key: string): unknown[] {
-  return map.items.filter((pair) => isScalar(pair.key) && pair.key.value === key).map((pair) => pair.value);
-}
-
-function textOf(map: YAMLMap, key: string): string | undefined {
-  const [value] = valuesOf(map, key);
-  return isScalar(value) ? String(value.value) : undefined;
-}
-
-function entriesOf(map: YAMLMap, key: string): unknown[] {
-  return valuesOf(map, key).flatMap((list) => (isSeq(list) ? list.items : [list]));
-}
-
-/** Whether an expression or a YAML merge may add keys that we cannot see. */
-function isOpen(map: YAMLMap): boolean {
-  return map.items.some(({ key }) => String(key).includes(MARK) || String(key) === "<<");
-}
-
-function workerOf(task: YAMLMap, expressions: string[]): Worker {
-  const text = valuesOf(task, "worker").length === 1 ? textOf(task, "worker") : undefined;
-  if (text && !text.includes(MARK)) return { from: "literal", value: text };
-  const expression = expressions[Number(new RegExp(`^${MARK}(\\d+)X$`).exec(text ?? "")?.[1])] ?? "";
-  const [, field, indexed] = /^(?:\$?\.(\w+)|index [.$] "([^"\\]+)")(?: *\| *quote)?$/.exec(expression) ?? [];
+function workerOf(task: YamlNode, { yaml, expressionOf, isConditional }: Masked): Worker {
+  const [pair, another] = pairsNamed(task, "worker");
+  const text = pair?.[1].text;
+  if (!pair || !text || another) return { from: "expression" };
+  // An `if` that starts inside the value chooses between its parts.
+  const { offset } = pair[1];
+  const line = /^.*/.exec(yaml.slice(offset, offset + 1000))?.[0] ?? "";
+  if (!isConditional(pair[0].offset) && [...line].some((_, index) => isConditional(offset + index)))
+    return { from: "expression" };
+  if (!hasExpression(text)) return { from: "literal", value: text };
+  const { body = "", isAtRoot } = expressionOf(text) ?? {};
+  const [, field, indexed] = /^(?:\$?\.(\w+)|index [.$] "([^"\\]+)")(?: *\| *quote)?$/.exec(body) ?? [];
   const key = field ?? indexed;
-  return key ? { from: "hardwareMap", key } : { from: "expression" };
+  return key && (isAtRoot || /^(index )?\$/.test(body)) ? { from: "hardwareMap", key } : { from: "expression" };
 }
 
-function rebootsAtOnce(action: YAMLMap): boolean {
+function rebootsAtOnce(action: YamlNode): boolean {
   const image = textOf(action, "image") ?? "";
-  const command = entriesOf(action, "command").map(String).join(" ");
+  const command = entriesOf(action, "command")
+    .map(({ text }) => text)
+    .join(" ");
   const reboots = /reboot|kexec/.test(image) || /(^|[\s;/])(reboot|kexec)(\s|$)|sysrq-trigger/.test(command);
   return reboots && !image.includes("waitdaemon");
 }
 
+/** A name with a space in it may have taken in the line below, so only one word is shown. */
+function called(map: YamlNode): string {
+  const name = textOf(map, "name") ?? "";
+  return /^[\w.-]{1,200}$/.test(name) && !hasExpression(name) ? ` "${name}"` : "";
+}
+
+/** The template's first document, which is all that Tinkerbell reads. Its syntax errors go to `problems`. */
+function rootOf(yaml: string, problems: Problem[]): YamlNode | undefined {
+  const content = yaml.search(/^(?![%#]|---[ \t]*(#.*)?$)[ \t]*[^\s#]/m);
+  const end = yaml.slice(content + 1).search(/\n(---|\.\.\.)(\s|$)/);
+  const first = end < 0 ? yaml : yaml.slice(0, content + end + 2);
+  // Go also takes \' inside double quotes.
+  let usual = first.replace(/\\[\\']/g, (escape) => (escape === "\\'" ? "_'" : escape));
+  // It lets unquoted text inside brackets run on at any indentation, which is the same as staying on one line.
+  for (let joins = 0; joins <= MOST_JOINS; joins++) {
+    const faults: Problem[] = [];
+    const root = collect(faults, {}, () => yamlTree(usual, {})[0]);
+    const { line = 0, message } = faults[0] ?? {};
+    if (joins === 0) problems.push(...faults);
+    if (message !== BROKEN_LIST || line < 2) return root;
+    const lineEnd = usual.split("\n", line - 1).join("\n").length;
+    usual = `${usual.slice(0, lineEnd)} ${usual.slice(lineEnd + 1)}`;
+  }
+  return undefined;
+}
+
+/** Whether a character is in a value of the template, or may be, rather than in a comment. */
+export function hasInValues(text: string, character: string): boolean {
+  const holds = (node: YamlNode): boolean =>
+    Boolean(node.text?.includes(character) || (node.items ?? node.pairs?.flat())?.some(holds));
+  const { yaml } = mask(text);
+  const root = rootOf(yaml, []);
+  return !root || holds(root) || yaml.split(character).length < text.split(character).length;
+}
+
 /** Reads a template's structure. No finding quotes its values, which may be secret. */
 export function outlineTemplate(text: string): Outline {
-  const { yaml, expressions, conditional } = mask(text);
-  const lineCounter = new LineCounter();
-  const document = parseDocument(yaml, { schema: "failsafe", uniqueKeys: false, prettyErrors: false, lineCounter });
+  const masked = mask(text.replace(/\r\n?/g, "\n"));
+  const { yaml, isConditional, unclosed } = masked;
+  const lineOf = lineFinder(yaml);
   const outline: Outline = { workers: [], errors: [], warnings: [] };
-  const at = (offset: number, message: string): Problem => ({
-    message: `line ${lineCounter.linePos(offset).line} of the template: ${message}`,
-  });
-  const fault = (map: YAMLMap, message: string): number => outline.errors.push(at(map.range?.[0] ?? 0, message));
-  const need = (map: YAMLMap, what: string, keys: string[]): void => {
-    for (const key of isOpen(map) ? [] : keys) {
+  const at = (line: number, message: string): Problem => ({ message: `line ${line} of the template: ${message}` });
+  const fault = (node: YamlNode, message: string): number => outline.errors.push(at(lineOf(node.offset), message));
+  const unchecked = (line: number, what: string): number =>
+    outline.warnings.push(
+      at(line, `${what} could not be checked, so a mistake will show only once Tinkerbell renders it`),
+    );
+  const need = (map: YamlNode, what: string, keys: string[]): void => {
+    for (const key of keys) {
       const isTimeout = key.endsWith("timeout");
-      if (valuesOf(map, key).length > 0 && !(isTimeout && textOf(map, key) === "0")) continue;
+      const given = pairsNamed(map, key);
+      const [, again] = given.filter(([name]) => !isConditional(name.offset));
+      if (again) fault(again[0], `${what} has ${key} twice`);
+      if (isOpen(map) || (given.length > 0 && !(isTimeout && /^(0+|)$/.test(textOf(map, key) ?? "")))) continue;
       fault(map, `${what} has no ${key}${isTimeout ? ", so it would time out as soon as it starts" : ""}`);
     }
   };
-  const namedOnce = (maps: YAMLMap[], what: string): void => {
-    const seen = new Set<string>();
-    for (const map of maps.filter((item) => !conditional(item.range?.[0] ?? 0))) {
-      const name = textOf(map, "name");
-      if (name && seen.has(name)) fault(map, `the ${what} name ${JSON.stringify(name)} is used twice`);
-      if (name) seen.add(name);
+  /** The entries of a list that are mappings. One that is an expression cannot be seen into. */
+  const mapsIn = (map: YamlNode, key: string, what: string): YamlNode[] => {
+    const entries = entriesOf(map, key);
+    const hidden = entries.find((entry) => hasExpression(entry.text)) ?? (isOpen(map) ? map : undefined);
+    const stray = entries.find((entry) => (entry.items ?? entry.text) && !hasExpression(entry.text));
+    const isEmpty = pairsNamed(map, key).length > 0 && !hidden && !entries.some(isMap);
+    if (hidden) unchecked(lineOf(hidden.offset), `${key} that an expression writes`);
+    if (stray ?? isEmpty) fault(stray ?? map, stray ? `${key} must be a list of mappings` : `no ${key}`);
+    const seen = new Set<string | undefined>();
+    for (const one of entries.filter((entry) => textOf(entry, "name") && !isConditional(entry.offset))) {
+      if (seen.has(textOf(one, "name"))) fault(one, `the ${what} name${called(one)} is used twice`);
+      seen.add(textOf(one, "name"));
     }
+    return entries.filter(isMap);
   };
 
-  const root = document.contents;
-  const [syntax] = document.errors;
-  if (syntax || !isMap(root)) {
-    const reason = syntax ? `this is not valid YAML (${syntax.code})` : "expected name, global_timeout and tasks";
-    if (yaml === text) outline.errors.push(at(syntax?.pos[0] ?? 0, reason));
+  if (unclosed !== undefined) return (fault({ offset: unclosed }, "a {{ is never closed"), outline);
+  const syntax: Problem[] = [];
+  const root = rootOf(yaml, syntax);
+  if (!root || !isMap(root)) {
+    const { line = 1, message = "must have name, global_timeout and tasks" } = syntax[0] ?? {};
+    if (text.includes("{{")) unchecked(line, `without its expressions, this ${message}. The template`);
+    else outline.errors.push(at(line, `this ${message}`));
     return outline;
   }
   need(root, "the template", ["name", "global_timeout", "tasks"]);
-  const entries = entriesOf(root, "tasks");
-  const tasks = entries.filter(isMap);
-  namedOnce(tasks, "task");
+  const tasks = mapsIn(root, "tasks", "task");
   for (const task of tasks) {
     need(task, "a task", ["name", "worker", "actions"]);
-    const actions = entriesOf(task, "actions").filter(isMap);
-    if (valuesOf(task, "actions").some((list) => isSeq(list) && list.items.length === 0)) fault(task, "no actions");
-    namedOnce(actions, "action");
+    const actions = mapsIn(task, "actions", "action");
     for (const action of actions)
-      need(action, `action "${textOf(action, "name") ?? ""}"`, ["name", "image", "timeout"]);
+      need(action, called(action) ? `action${called(action)}` : "an action", ["name", "image", "timeout"]);
     const last = actions.at(-1);
     if (last && task === tasks.at(-1) && rebootsAtOnce(last)) {
       const advice = "Use the reboot or kexec builder, or remove it and set bootOptions.bootFromDisk";
       const message = `the last action seems to reboot before it reports, so the run would never end. ${advice}`;
-      outline.warnings.push(at(last.range?.[0] ?? 0, message));
+      outline.warnings.push(at(lineOf(last.offset), message));
     }
   }
-  if (tasks.length === entries.length) outline.workers = tasks.map((task) => workerOf(task, expressions));
+  // A task that an expression writes has a worker too.
+  outline.workers = entriesOf(root, "tasks")
+    .filter((entry) => isMap(entry) || hasExpression(entry.text))
+    .map((task) => workerOf(task, masked));
   return outline;
 }

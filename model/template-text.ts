@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { LINK_FOLDERS, partitionOf } from "./partitions";
 
 /** A Go template expression, such as `.device_1`, which Tinkerbell evaluates for each machine. */
 export interface Expression {
@@ -45,16 +46,17 @@ export function diskText(disk: number | string): Text {
   return typeof disk === "string" ? disk : { expression: `index .Hardware.Disks ${disk}` };
 }
 
-export function partitionText(disk: number | string, partition: number): Text {
-  if (typeof disk === "string") {
-    return `${disk}${disk.startsWith("/dev/disk/") ? "-part" : /\d$/.test(disk) ? "p" : ""}${partition}`;
-  }
-  // Before v0.22.1, formatPartition returns a by-id path or an MMC device unchanged, which is the whole disk.
+/** Without a number, `disk` is the partition. */
+export function partitionText(disk: number | string, partition: number | undefined): Text {
+  if (partition === undefined) return diskText(disk);
+  if (typeof disk === "string") return partitionOf(disk, partition);
+  // `partitionOf` in Go's built-in functions. Tinkerbell's formatPartition is wrong for multipath, and before v0.22.1
+  // returns the whole disk for most other devices.
   const device = `(index .Hardware.Disks ${disk})`;
-  const upstream = `(formatPartition ${device} ${partition})`;
-  const byId = `(and (eq (printf "%.10s" ${device}) "/dev/disk/") (print ${device} "-part${partition}"))`;
-  const unknown = `(and (eq ${upstream} ${device}) (print ${device} "p${partition}"))`;
-  return { expression: `or ${byId} ${unknown} ${upstream}` };
+  const isLink = LINK_FOLDERS.map((folder) => `(eq (printf "%.${folder.length}s" ${device}) "${folder}")`).join(" ");
+  const last = `(index ${device} (len (slice ${device} 1)))`;
+  const separator = `(or (and (or ${isLink}) "-part") (and (ge ${last} '0') (le ${last} '9') "p") "")`;
+  return { expression: `print ${device} ${separator} "${partition}"` };
 }
 
 function actionLines({ name, image, timeout, command, environment = {}, volumes, pid }: Action): string[] {

@@ -1,10 +1,9 @@
-import { parseAllDocuments } from "yaml";
 import * as z from "zod";
 import { actionSchema, buildActions, imageSchema, seconds } from "./actions";
 import { cloudImageActions, cloudImageSchema } from "./cloud-image";
-import { readText } from "./files";
 import { digest } from "./json";
 import { Problem, refuse, refuseAny } from "./problems";
+import { readTemplateFile } from "./template-file";
 import { outlineTemplate } from "./template-outline";
 import { templateText } from "./template-text";
 import * as values from "./values";
@@ -41,18 +40,6 @@ export interface CompiledTemplate {
   warnings: Problem[];
 }
 
-function readTemplateFile(file: string): string {
-  const text = readText(file).replaceAll("\r\n", "\n");
-  if (!/^["']?kind["']?\s*:|^\s*\{[^{]*"(kind|apiVersion)"/m.test(text)) return text;
-  const documents = parseAllDocuments(text);
-  const [syntax] = documents.flatMap((document) => document.errors);
-  if (syntax) refuse({ file, line: syntax.linePos?.[0].line, message: `is not valid YAML (${syntax.code})` });
-  const templates = documents.filter((document) => document.get("kind") === "Template");
-  if (templates.length !== 1) refuse({ file, message: `must hold one Template, and holds ${templates.length}` });
-  const data = templates[0]?.getIn(["spec", "data"]);
-  return typeof data === "string" ? data : refuse({ file, field: "spec.data", message: "must be the template's text" });
-}
-
 export function compileTemplate(defaultName: string, input: unknown): CompiledTemplate {
   const args = values.parse(templateSchema, input);
   const name = args.name ?? values.parse(values.objectName, defaultName, { field: "name" });
@@ -64,5 +51,5 @@ export function compileTemplate(defaultName: string, input: unknown): CompiledTe
   const { errors, warnings } = outlineTemplate(data);
   refuseAny(errors.map((error) => ({ file, ...error })));
   const { name: _name, namespace: _namespace, ...recipe } = input as typeof args;
-  return { name, namespace: args.namespace, data, source: digest(written ?? recipe), warnings };
+  return { name, namespace: args.namespace, data, source: digest(written ?? recipe), warnings: warnings };
 }

@@ -1,43 +1,24 @@
 import { isIP, isIPv4 } from "node:net";
 import * as z from "zod";
-import { toDotPath } from "zod/v4/core";
+import { check, quoted } from "./faults";
+import { isPartition } from "./partitions";
 import { InputError, Problem } from "./problems";
 
 export const MOST_MACHINES = 20_000;
 
-function problemsOf(issue: z.core.$ZodIssue, prefix: PropertyKey[]): Problem[] {
-  const path = [...prefix, ...issue.path];
-  const at = (message: string, ...more: string[]): Problem => ({
-    field: toDotPath([...path, ...more]),
-    message,
-  });
-  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => at("is not a known argument", key));
-  if (issue.code === "invalid_key") return issue.issues.map((inner) => at(inner.message));
-  if (issue.code === "invalid_union") {
-    // The branch of the right type has the useful complaint.
-    const fitting = issue.errors.filter((branch) => branch.some((e) => e.path.length > 0 || e.code !== "invalid_type"));
-    if (fitting.length === 1) return fitting.flat().flatMap((inner) => problemsOf(inner, path));
-  }
-  return [at(issue.message)];
-}
-
-const missingIsRequired = (issue: z.core.$ZodRawIssue): string | undefined =>
-  issue.input === undefined && issue.code !== "custom" ? "is required" : undefined;
-
-/** Checks `value`, and refuses it with every fault, each under `place`. */
+/** Checks a program's arguments, and refuses them with every fault, each under `place`. */
 export function parse<S extends z.ZodType>(schema: S, value: unknown, place: Partial<Problem> = {}): z.output<S> {
-  const result = schema.safeParse(value, { error: missingIsRequired });
-  if (result.success) return result.data;
-  const problems = result.error.issues.flatMap((issue) => problemsOf(issue, []));
-  throw new InputError(problems.map((problem) => ({ ...place, ...problem })));
+  const { data, faults } = check(schema, value);
+  if (faults.length === 0) return data as z.output<S>;
+  throw new InputError(faults.map((one) => ({ ...place, ...quoted(one) })));
 }
 
-/** Text that `read` turns into its usual form. A refusal quotes the text, so this is not for secrets. */
+/** Text that `read` turns into its usual form. A refusal of an argument quotes the text, so this is not for secrets. */
 export function readAs<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
   return z.string().transform((text, context) => {
     const value = read(text.trim());
     if (value !== undefined) return value;
-    context.addIssue({ code: "custom", message: `${JSON.stringify(text.slice(0, 100))} is not ${expected}` });
+    context.addIssue({ code: "custom", message: `is not ${expected}`, params: { text } });
     return z.NEVER;
   });
 }
@@ -52,6 +33,8 @@ export function fault(context: z.RefinementCtx, path: PropertyKey | PropertyKey[
 }
 
 export function normalMac(text: string): string | undefined {
+  // One such as 192.168.100.200 has twelve digits too.
+  if (isIPv4(text)) return undefined;
   const octets = text.split(/[:\- ]/);
   const padded = octets.length === 6 && octets.every((octet) => /^[0-9a-f]{1,2}$/i.test(octet));
   const digits = padded ? octets.map((octet) => octet.padStart(2, "0")).join("") : text.replace(/[.:\- ]/g, "");
@@ -70,6 +53,7 @@ export function prefixLengthOf(netmask: string): number | undefined {
   return length < 0 ? undefined : length;
 }
 
+export const INTERFACE_NAME = /^[\w.-]{1,15}$/;
 const DNS_LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
 const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;
 const LABEL_WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
@@ -85,9 +69,15 @@ export const objectName = matching(
   "a Kubernetes name (lower-case letters, digits, - and .)",
 );
 export const hostName = matching(new RegExp(`^(?=.{1,253}$)${DNS_NAME}$`, "i"), "a host name");
+export const searchDomain = matching(/^(?=.{1,254}$)[\w-]+(\.[\w-]+)*\.?$/, "a domain");
+export const interfaceName = matching(INTERFACE_NAME, "an interface name");
 export const namespaceName = matching(new RegExp(`^${DNS_LABEL}$`), "a namespace (lower-case letters, digits and -)");
 export const labelKey = matching(new RegExp(`^(${DNS_NAME}/)?${LABEL_WORD}$`), "a Kubernetes label key");
 export const devicePath = matching(/^\/dev\/[\w#+.:=@/-]+$/, "a device such as /dev/sda");
+export const PARTITION_AS_DISK = "is a partition; name the whole disk, such as /dev/sda or /dev/nvme0n1";
+export const wholeDisk = devicePath.superRefine((text, context) => {
+  if (isPartition(text)) context.addIssue({ code: "custom", message: PARTITION_AS_DISK, params: { text } });
+});
 /** A refusal does not quote it, as it may be a private key. */
 export const sshKey = z
   .string()
@@ -99,6 +89,10 @@ export const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or 
 export const scalarText = z
   .union([z.string(), z.number(), z.boolean()], { error: "must be text" })
   .transform((value) => String(value));
+
+/** Our YAML keeps `2400.0` as text, and people put numbers in quotes. */
+export const asNumber = (given: unknown): unknown =>
+  typeof given === "string" && /^-?\d+(\.\d*)?(e[-+]?\d+)?$/i.test(given) ? Number(given) : given;
 
 export const labelValue = scalarText.pipe(matching(new RegExp(`^(${LABEL_WORD})?$`), "a Kubernetes label value"));
 export const labels = z.record(labelKey, labelValue);

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Disk, HardwareDetails } from "../model/details";
-import { JsonObject } from "../model/json";
+import { Disk, HardwareDetails, mediumOf, Nic } from "../model/details";
+import { JsonObject, overlay } from "../model/json";
 import { someNames } from "../model/problems";
 import { knownNumber, knownText, lenient, withoutBlanks } from "../model/recorded-details";
 import { normalMac } from "../model/values";
@@ -70,11 +70,9 @@ function diskOf(resource: JsonObject): Disk {
     const digits = name?.toLowerCase().replace(/^(0x|naa\.|eui\.)|[:-]/g, "");
     return digits && /[^0]/.test(digits) ? prefix + digits : undefined;
   };
-  const type = drive.Protocol === "NVMe" ? "NVME" : drive.MediaType?.replace("SMR", "HDD");
   return {
     sizeBytes: drive.CapacityBytes,
-    type,
-    rotational: type === undefined ? undefined : type === "HDD",
+    ...mediumOf(drive.MediaType, drive.Protocol),
     vendor: drive.Manufacturer,
     model: drive.Model,
     serialNumber: drive.SerialNumber,
@@ -102,7 +100,11 @@ async function disksOn(session: RedfishSession, controller: JsonObject): Promise
     return drives.filter((drive) => ids.includes(drive["@odata.id"]));
   };
   const inArrays = new Set(arrays.flatMap(drivesOf));
-  const volumes = arrays.map((volume) => ({ MediaType: drivesOf(volume)[0]?.MediaType, ...volume }));
+  const volumes = arrays.map((volume) => {
+    const media = drivesOf(volume).map((drive) => diskOf(drive).rotational);
+    const isUniform = new Set(media).size === 1 && media[0] !== undefined;
+    return { MediaType: isUniform ? (media[0] ? "HDD" : "SSD") : undefined, ...volume };
+  });
   return [...volumes, ...drives.filter((drive) => !inArrays.has(drive))].filter(isPresent).map(diskOf);
 }
 
@@ -120,6 +122,19 @@ async function readDisks(session: RedfishSession, system: JsonObject): Promise<D
   return devices.some(isPresent) ? devices.filter(isPresent).map(diskOf) : undefined;
 }
 
+/** Some BMCs list a port again for each of its addresses or VLANs, and write zeros for a MAC that they do not know. */
+function nicsOf(resources: JsonObject[]): Nic[] {
+  const macOf = (given: string = ""): string | undefined => (/[1-9a-f]/i.test(given) ? normalMac(given) : undefined);
+  const nics = new Map<unknown, Nic>();
+  for (const resource of resources.filter(isPresent)) {
+    const { Id, MACAddress, PermanentMACAddress, SpeedMbps } = nicSchema.parse(resource);
+    const mac = macOf(MACAddress) ?? macOf(PermanentMACAddress);
+    const port = macOf(PermanentMACAddress) ?? mac ?? resource;
+    nics.set(port, overlay<Nic>({ name: Id, mac, speedGbps: SpeedMbps && SpeedMbps / 1000 }, nics.get(port)));
+  }
+  return [...nics.values()];
+}
+
 async function readDetails(session: RedfishSession, system: JsonObject): Promise<HardwareDetails> {
   const facts = systemSchema.parse(system);
   const cpus = ((await session.members(system.Processors)) ?? [])
@@ -127,14 +142,7 @@ async function readDetails(session: RedfishSession, system: JsonObject): Promise
     .map((processor) => processorSchema.parse(processor))
     .filter(({ ProcessorType = "CPU" }) => ProcessorType === "CPU");
   const threads = cpus.reduce((sum, cpu) => sum + (cpu.TotalThreads ?? NaN), 0);
-  const nics = ((await session.members(system.EthernetInterfaces)) ?? []).filter(isPresent).map((resource) => {
-    const { Id, MACAddress, PermanentMACAddress, SpeedMbps } = nicSchema.parse(resource);
-    return {
-      name: Id,
-      mac: normalMac(MACAddress ?? PermanentMACAddress ?? ""),
-      speedGbps: SpeedMbps && SpeedMbps / 1000,
-    };
-  });
+  const nics = nicsOf((await session.members(system.EthernetInterfaces)) ?? []);
   const gibibytes = facts.MemorySummary?.TotalSystemMemoryGiB;
   return {
     cpu: {

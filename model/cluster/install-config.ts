@@ -1,45 +1,56 @@
 import * as z from "zod";
+import { inAnyCase, refused, whole } from "../importers/fields";
 import { readInstallConfig } from "../importers/install-config";
+import { baremetalSchema, configFields, networkingFields, poolFields } from "../importers/install-config-fields";
+import { metadataSchema } from "../importers/manifests";
 import { parseDocument } from "../importers/yaml-documents";
 import { JsonObject, plain } from "../json";
+import { asNumber } from "../values";
 import { cidrSchema } from "./networks";
-import { clusterPoolSchema } from "./schema";
+import { clusterPoolSchema, credentialSchema } from "./schema";
 
-const { replicas, hyperthreading, architecture, platform, diskSetup, fencing } = clusterPoolSchema.shape;
-const poolSchema = z.strictObject({
-  name: z.string().optional(),
-  replicas,
+const { hyperthreading, architecture, platform, diskSetup } = clusterPoolSchema.shape;
+const pool = {
+  ...poolFields,
+  replicas: z.preprocess(asNumber, clusterPoolSchema.shape.replicas).optional(),
   hyperthreading,
   architecture,
   platform,
   diskSetup,
-  fencing,
-});
-const ONE_RANGE = "must be one IPv4 range: dual stack is not supported";
+  fencing: inAnyCase({ credentials: z.array(credentialSchema) }).optional(),
+};
+type Pool = z.output<z.ZodObject<typeof pool>>;
 
-const configSchema = z.object({
+const ONE_RANGE = "must be one IPv4 range: dual stack is not supported";
+const podRanges = z
+  .array(
+    inAnyCase({ cidr: cidrSchema, hostPrefix: whole(0, 32).optional(), hostSubnetLength: whole(0, 32).optional() }),
+  )
+  .max(1, ONE_RANGE)
+  .optional();
+
+const configSchema = inAnyCase({
+  ...configFields,
   baseDomain: z.string(),
-  metadata: z.object({ name: z.string() }),
-  controlPlane: poolSchema.prefault({}),
-  arbiter: poolSchema.extend({ replicas: z.int().min(1) }).optional(),
+  metadata: metadataSchema.extend({ name: z.string() }),
+  controlPlane: inAnyCase(pool).prefault({}),
+  arbiter: inAnyCase({ ...pool, replicas: whole(1) }).optional(),
   compute: z
-    .array(poolSchema.extend({ name: z.enum(["worker", "edge"]) }))
+    .array(inAnyCase({ ...pool, name: z.enum(["worker", "edge"]) }))
     .refine((pools) => new Set(pools.map(({ name }) => name)).size === pools.length, "names a pool twice")
     .default([]),
-  networking: z
-    .object({
-      clusterNetwork: z
-        .array(z.object({ cidr: cidrSchema, hostPrefix: z.int().optional() }))
-        .max(1, ONE_RANGE)
-        .optional(),
-      serviceNetwork: z.array(cidrSchema).max(1, ONE_RANGE).optional(),
-      machineNetwork: z.array(z.object({ cidr: cidrSchema })).optional(),
-    })
-    .prefault({}),
-  platform: z.strictObject({
-    baremetal: z.object({ hosts: z.array(z.unknown()).optional() }).nullish(),
-    none: z.unknown().optional(),
-  }),
+  networking: inAnyCase({
+    ...networkingFields,
+    clusterNetwork: podRanges,
+    serviceNetwork: z.array(cidrSchema).max(1, ONE_RANGE).optional(),
+    machineNetwork: z.array(inAnyCase({ cidr: cidrSchema })).optional(),
+    // Their older names, which OpenShift still reads.
+    clusterNetworks: podRanges,
+    serviceCIDR: cidrSchema.optional(),
+    machineCIDR: cidrSchema.optional(),
+    ...refused("clusterNetworkMTU", "give the Cluster's `networkMtu`, which is that of the machines' network"),
+  }).prefault({}),
+  platform: inAnyCase({ baremetal: baremetalSchema.optional(), none: z.unknown().optional() }),
   sshKey: z.string().optional(),
 });
 
@@ -53,41 +64,42 @@ export interface InstallConfig {
 export function clusterArgsFrom(file: string): InstallConfig {
   const config = parseDocument(configSchema, readInstallConfig(file));
   const { networking, controlPlane } = config;
-  const hasHosts = Boolean(config.platform.baremetal?.hosts?.length);
+  const hasHosts = Boolean(config.platform.baremetal?.hosts?.().length);
   const sshPublicKeys = config.sshKey?.split("\n").filter((line) => line.trim());
-  const pool = (
-    { name: _name, ...given }: Partial<z.output<typeof poolSchema>>,
-    role: string,
-    count: number,
-  ): JsonObject => ({
+  const poolArgs = ({ name: _name, ...given }: Partial<Pool>, role: string, count: number): JsonObject => ({
     ...given,
     role,
     sshPublicKeys,
     replicas: given.replicas ?? count,
     selector: { role: role === "edge" ? "worker" : role },
   });
+  // `withFencedNames` turns a MAC into its machine's name.
   const fenced =
-    !hasHosts && !config.arbiter ? controlPlane.fencing?.credentials.map(({ hostName }) => hostName) : undefined;
+    !hasHosts && !config.arbiter
+      ? controlPlane.fencing?.credentials.map((one) => one.hostName ?? one.macAddress)
+      : undefined;
   const compute = [
     ...config.compute,
     ...(config.compute.some(({ name }) => name === "worker") ? [] : [{ name: "worker" }]),
   ];
+  const [pods] = networking.clusterNetwork ?? networking.clusterNetworks ?? [];
   const args = {
     name: config.metadata.name,
     dnsZone: config.baseDomain,
     sshPublicKeys,
     platform: config.platform.baremetal === undefined ? "none" : "baremetal",
-    podCidr: networking.clusterNetwork?.[0]?.cidr ?? "10.128.0.0/14",
-    hostPrefix: networking.clusterNetwork?.[0]?.hostPrefix ?? 23,
-    serviceCidr: networking.serviceNetwork?.[0] ?? "172.30.0.0/16",
-    machineCidrs: networking.machineNetwork?.map(({ cidr }) => cidr),
+    podCidr: pods?.cidr ?? "10.128.0.0/14",
+    hostPrefix: pods?.hostPrefix ?? (pods?.hostSubnetLength ? 32 - pods.hostSubnetLength : 23),
+    serviceCidr: networking.serviceNetwork?.[0] ?? networking.serviceCIDR ?? "172.30.0.0/16",
+    machineCidrs:
+      networking.machineNetwork?.map(({ cidr }) => cidr) ?? (networking.machineCIDR && [networking.machineCIDR]),
     controlPlane: {
-      ...pool(controlPlane, "master", 3),
+      ...poolArgs(controlPlane, "master", 3),
       ...(fenced?.length && { members: fenced, selector: undefined }),
     },
-    arbiter: config.arbiter && pool(config.arbiter, "arbiter", 1),
+    arbiter: config.arbiter && poolArgs(config.arbiter, "arbiter", 1),
     workerPools: Object.fromEntries(
-      compute.map((each) => [each.name, pool(each, each.name, each.name === "edge" ? 0 : 3)]),
+      compute.map((each) => [each.name, poolArgs(each, each.name, each.name === "edge" ? 0 : 3)]),
     ),
   };
   return { args: plain(args), hasHosts };

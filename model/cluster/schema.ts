@@ -47,23 +47,31 @@ export const credentialSchema = z.preprocess(
     const { hostname, ...rest } = Object(given) as { hostname?: unknown };
     return hostname === undefined ? given : { hostName: hostname, ...rest };
   },
-  z.strictObject({
-    hostName: values.objectName,
-    address: z
-      .string()
-      .refine(
-        (address) => parseBmcAddress(address)?.protocol === "redfish",
-        "must be a Redfish address: IPMI cannot fence",
-      ),
-    username: values.scalarText.pipe(z.string().min(1, "is empty")),
-    password: values.scalarText.pipe(z.string().min(1, "is empty")),
-    certificateVerification: z
-      .enum(["", "Enabled", "Disabled"])
-      .transform((given) => given || "Enabled")
-      .default("Enabled"),
-  }),
+  z
+    .strictObject({
+      hostName: values.objectName.optional(),
+      macAddress: values.mac.optional(),
+      address: z
+        .string()
+        .refine(
+          (address) => parseBmcAddress(address)?.protocol === "redfish",
+          "must be a Redfish address: IPMI cannot fence",
+        ),
+      username: values.scalarText.pipe(z.string().min(1, "is empty")),
+      password: values.scalarText.pipe(z.string().min(1, "is empty")),
+      certificateVerification: z
+        .enum(["", "Enabled", "Disabled"])
+        .transform((given) => given || "Enabled")
+        .default("Enabled"),
+    })
+    .refine((given) => given.hostName ?? given.macAddress, "needs a hostName or a macAddress"),
 );
-export type FencingCredential = z.output<typeof credentialSchema>;
+/** By now the inventory has given a name to each MAC. */
+const namedCredential = credentialSchema.transform(({ hostName, macAddress, ...bmc }, context) => {
+  if (!hostName) values.fault(context, "macAddress", `${macAddress} is no machine of the Cluster's inventory`);
+  return { hostName: hostName ?? "", ...bmc };
+});
+export type FencingCredential = z.output<typeof namedCredential>;
 
 const osFields = {
   osChannel: z
@@ -97,7 +105,7 @@ export const clusterPoolSchema = z.strictObject({
   platform: z.strictObject({ baremetal: z.strictObject({}).nullish(), none: z.strictObject({}).nullish() }).optional(),
   diskSetup: z.array(diskSetupSchema).default([]),
   disks: z.record(z.string(), diskSchema).default({}),
-  fencing: z.strictObject({ credentials: z.array(credentialSchema) }).optional(),
+  fencing: z.strictObject({ credentials: z.array(namedCredential) }).optional(),
 });
 export type PoolArgs = z.output<typeof clusterPoolSchema>;
 

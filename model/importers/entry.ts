@@ -1,4 +1,4 @@
-import { MOST_MACHINES } from "../values";
+import { hostName, MOST_MACHINES } from "../values";
 import { JsonObject } from "../json";
 import { Problem, refuse } from "../problems";
 
@@ -6,10 +6,21 @@ import { Problem, refuse } from "../problems";
 export interface Entry {
   name: string;
   args: JsonObject;
+  /** What messages call it. Nothing, if its name could be a password that slid there. */
+  subject: string | undefined;
+  /** Whether it comes from a file. No message quotes what a file says. */
+  isImported: boolean;
   /** Where an argument, such as `interfaces[0].mac`, was written, and what it is called there. */
   placeOf: (field: string) => Pick<Problem, "file" | "line" | "field">;
   /** Its format requires a disk, which `defaults` or `overrides` may still supply. */
   needsDisk?: boolean;
+}
+
+export type Warn = (warning: Problem) => void;
+
+/** A name from a file, if it has the form of one. In YAML, a line that is indented too far joins the value above it. */
+export function subjectOf(name: unknown): string | undefined {
+  return hostName.safeParse(typeof name === "number" ? String(name) : name).data;
 }
 
 export function limitMachines(count: number, file?: string): void {

@@ -1,14 +1,14 @@
 import { isIP, isIPv6 } from "node:net";
+import { parseBmcAddress } from "../bmc-address";
 import { Problem } from "../problems";
-import { prefixLengthOf } from "../values";
-import { readTable, Row } from "./csv-table";
-import { Entry, FieldNames, renameField } from "./entry";
+import { nearestTo, squeeze } from "../spelling";
+import { normalMac, prefixLengthOf } from "../values";
+import { Columns, readTable, Row } from "./csv-table";
+import { Entry, FieldNames, renameField, subjectOf, Warn } from "./entry";
 
 const REQUIRED = ["hostname", "mac", "ip_address", "netmask", "gateway", "nameservers", "labels", "disk"] as const;
-const OPTIONAL = ["bmc_ip", "bmc_username", "bmc_password", "vlan_id", "ssh_port"] as const;
+const OPTIONAL = ["bmc_ip", "bmc_port", "bmc_username", "bmc_password", "vlan_id", "ssh_port"] as const;
 type Column = (typeof REQUIRED | typeof OPTIONAL)[number];
-
-const squeeze = (heading: string): string => heading.toLowerCase().replace(/[^a-z0-9]/g, "");
 
 const HEADINGS = new Map<string, Column>([
   ...[...REQUIRED, ...OPTIONAL].map((column): [string, Column] => [squeeze(column), column]),
@@ -19,12 +19,28 @@ const HEADINGS = new Map<string, Column>([
   ["vlan", "vlan_id"],
 ]);
 
+const COLUMNS: Columns<Column> = {
+  named: (heading) => HEADINGS.get(squeeze(heading.slice(0, 200))),
+  required: [...REQUIRED],
+  subject: "hostname",
+  isAnchor: (column, cell) =>
+    (column === "mac" && normalMac(cell) !== undefined) || (column === "disk" && cell.startsWith("/dev/")),
+};
+
+/** Words of a heading that promise data about a BMC, a disk or a network. */
+const TELLING_WORDS = new RegExp(
+  "^((bmc|ipmi|idrac|redfish|pass(w|$)|disk|raid|nvme|vlan|bond|subnet|netmask|gateway|nameserver|interface|network|ipv[46])\\w*" +
+    "|ilo|drac|imm|xcc|cimc|oob|mgmt|pwd?|user(name)?|login|drives?|devices?|ssd|hdd|storage|partition|boot|root" +
+    "|ip|addr(ess)?|mac|nic|eth|lacp|mtu|dns|ntp|dhcp|gw|mask|prefix|cidr|routes?|port)s?\\d*$",
+);
+
 const FIELD_NAMES: FieldNames = [
   [/^name$/, "hostname"],
   [/^interfaces\[0\]\.ip$/, "ip_address"],
   [/^interfaces\[0\]\.vlan$/, "vlan_id"],
   [/^interfaces\[0\]\./, ""],
   [/^nameServers.*/, "nameservers"],
+  [/^labels.*/, "labels"],
   [/^disks.*/, "disk"],
   [/^sshPort$/, "ssh_port"],
   [/^bmc\.address$/, "bmc_ip"],
@@ -41,9 +57,7 @@ function addressOf({ ip_address: address, netmask }: Row<Column>["cells"], fault
   const [host, inline] = address.split("/");
   if (!netmask) return inline ? address : fault("netmask", "is empty");
   const length = /^\/?\d{1,2}$/.test(netmask) ? Number(netmask.replace("/", "")) : prefixLengthOf(netmask);
-  if (!length || length > 32) {
-    return fault("netmask", `${JSON.stringify(netmask.slice(0, 100))} is not a netmask such as 255.255.255.0`);
-  }
+  if (!length || length > 32) return fault("netmask", "is not a netmask such as 255.255.255.0");
   if (inline && Number(inline) !== length) return fault("netmask", "disagrees with the prefix length in ip_address");
   return inline ? address : `${host}/${length}`;
 }
@@ -54,30 +68,48 @@ function labelsOf(cell: string, fault: Fault): Record<string, string> {
     .filter((pair) => pair.trim())
     .map((pair) => pair.split("=").map((part) => part.trim()));
   if (pairs.some((pair) => pair.length !== 2)) fault("labels", "must be key=value pairs separated by |");
+  else if (new Set(pairs.map(([key]) => key)).size < new Set(pairs.map(String)).size) {
+    fault("labels", "gives one key two values");
+  }
   return Object.fromEntries(pairs.filter((pair) => pair.length === 2));
 }
 
-/** EKS Anywhere tries Redfish first on a bare IP; Rufio still falls back to IPMI. */
-function bmcAddressOf(cell: string | undefined): string | undefined {
-  return cell && isIP(cell) ? `redfish://${isIPv6(cell) ? `[${cell}]` : cell}` : cell;
-}
-
-/** Other text is passed on, for the machine's schema to refuse. */
+/** Spreadsheets may write 40 as 40.0. Other text is passed on, to be refused. */
 function numberIn(cell: string | undefined): number | string | undefined {
-  return cell && /^\d+(\.0+)?$/.test(cell) ? Number(cell) : cell;
+  return cell && /^\d+(\.0+|,00?)?$/.test(cell) ? parseInt(cell) : cell;
 }
 
-function entryOf(file: string, { line, cells }: Row<Column>, problems: Problem[]): Entry {
+const IPMI_PORT = 623;
+
+/** EKS Anywhere tries Redfish first on a bare IP; Rufio still falls back to IPMI. */
+function bmcAddressOf({ bmc_ip: cell, bmc_port: portCell }: Row<Column>["cells"], fault: Fault): string | undefined {
+  if (!cell) return undefined;
+  const host = isIPv6(cell) ? `[${cell}]` : cell;
+  const plain = isIP(cell) ? `redfish://${host}` : cell;
+  if (!portCell) return plain;
+  const port = numberIn(portCell);
+  if (typeof port !== "number" || port < 1 || port > 65_535)
+    return fault("bmc_port", "must be a number from 1 to 65535") ?? plain;
+  if (!parseBmcAddress(plain)) return plain;
+  const [, scheme, name, own, path] = /^(.+?:\/\/)?(\[.*?\]|[^:/]*)(?::(\d+))?(.*)$/s.exec(host) ?? [];
+  if (own) return Number(own) === port ? plain : (fault("bmc_port", "disagrees with the port in bmc_ip") ?? plain);
+  return `${scheme ?? (port === IPMI_PORT ? "ipmi://" : "redfish://")}${name}:${port}${path}`;
+}
+
+function entryOf(file: string, { line, cells, hidesSubject }: Row<Column>, problems: Problem[]): Entry {
   const password = cells.bmc_password;
   for (const column of Object.keys(cells) as Column[]) cells[column] = cells[column]?.trim();
   const name = cells.hostname?.toLowerCase() ?? "";
-  const fault: Fault = (field, message) => void problems.push({ file, line, subject: name, field, message });
+  const subject = hidesSubject ? undefined : subjectOf(name);
+  const fault: Fault = (field, message) => void problems.push({ file, line, subject, field, message });
   if (CUT_OFF_DISK.test(cells.disk ?? "")) fault("disk", `${JSON.stringify(cells.disk)} seems cut off`);
   const ip = addressOf(cells, fault);
   const vlan = numberIn(cells.vlan_id);
-  const bmc = { address: bmcAddressOf(cells.bmc_ip), username: cells.bmc_username, password };
+  const bmc = { address: bmcAddressOf(cells, fault), username: cells.bmc_username, password };
   return {
     name,
+    subject,
+    isImported: true,
     args: {
       interfaces: [{ mac: cells.mac, ip, gateway: ip && cells.gateway, vlan }],
       sshPort: numberIn(cells.ssh_port),
@@ -91,8 +123,26 @@ function entryOf(file: string, { line, cells }: Row<Column>, problems: Problem[]
   };
 }
 
+/** Why an unknown column deserves a warning. One such as `notes` does not. */
+function doubtAbout(heading: string): string | undefined {
+  const nearest = nearestTo(heading, [...HEADINGS.keys()]);
+  if (nearest?.isClose) return `did you mean ${HEADINGS.get(nearest.name)}?`;
+  const words = heading.replace(/([a-z]{2})(?=[A-Z])/g, "$1 ").split(/[^a-z0-9]+/i);
+  if (!words.some((word) => TELLING_WORDS.test(word.toLowerCase()))) return undefined;
+  return "it looks like BMC, disk or network data, which `overrides` can give";
+}
+
 /** The machines in EKS Anywhere's hardware.csv. */
-export function importHardwareCsv(file: string, text: string, problems: Problem[]): Entry[] {
-  const columns = { named: (heading: string) => HEADINGS.get(squeeze(heading)), required: [...REQUIRED] };
-  return readTable<Column>(file, text, columns, problems).map((row) => entryOf(file, row, problems));
+export function importHardwareCsv(file: string, text: string, problems: Problem[], warn: Warn): Entry[] {
+  const { headerLine, unknown, rows } = readTable(file, text, COLUMNS, problems);
+  // If no row fits the header, the first may have run into it.
+  for (const heading of rows.length > 0 ? new Set(unknown) : []) {
+    const doubt = doubtAbout(heading);
+    const shown = /^[\p{L}\w ()#./:-]{1,60}$/u.test(heading)
+      ? `the column "${heading}"`
+      : "a column with symbols in its heading";
+    const message = `${shown} is not read; ${doubt}`;
+    if (doubt) warn({ file, line: headerLine, message });
+  }
+  return rows.map((row) => entryOf(file, row, problems));
 }

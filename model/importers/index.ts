@@ -1,10 +1,12 @@
 import { readText } from "../files";
 import { collect, Problem, refuse } from "../problems";
-import { Entry, limitMachines } from "./entry";
+import { nearestTo, squeeze } from "../spelling";
+import { Companions } from "./companions";
+import { Entry, limitMachines, Warn } from "./entry";
 import { MOST_MACHINES } from "../values";
 import { importHardwareCsv } from "./hardware-csv";
 import { importInstallConfig, installConfigIn } from "./install-config";
-import { Companions, objectsIn } from "./manifests";
+import { objectsIn } from "./manifests";
 import { importBareMetalHost } from "./metal3";
 import { importHardware } from "./tinkerbell";
 import { parseDocuments, placeIn, YamlDocument } from "./yaml-documents";
@@ -20,11 +22,19 @@ const KINDS: { kind: string; apiVersion: string; importer?: Importer }[] = [
   { kind: "Secret", apiVersion: "v1" },
 ];
 
+/** OpenShift's agent-based installer keeps hosts' networks and disks in these. */
+const NETWORK_KINDS = ["NMStateConfig", "AgentConfig"];
+const NETWORK_ADVICE =
+  "give its settings in the host's networkConfig, or in the Secret of preprovisioningNetworkDataName";
+
+const groupOf = (apiVersion: unknown): string | undefined =>
+  typeof apiVersion === "string" ? apiVersion.split("/")[0] : undefined;
+
 /** Lets a file past the limit be refused before it is parsed. */
 const ONE_PER_MACHINE = [/\bkind"?: *["']?Hardware\b/g, /\bbootMACAddress"?:(?! *\{)/g];
 
 function isYaml(file: string, text: string): boolean {
-  return /\.(ya?ml|json)$/i.test(file) || (!/\.[ct]sv$/i.test(file) && /\bapiVersion"?:/.test(text));
+  return /\.(ya?ml|json)$/i.test(file) || (!/\.[ct]sv$/i.test(file) && /\b(apiVersion|baseDomain)"?:/.test(text));
 }
 
 /** Importing waits until all files are read, since a machine's Secret may be in a later one. */
@@ -34,30 +44,42 @@ function importerOf(document: YamlDocument, companions: Companions, problems: Pr
   const { kind, apiVersion } = document.value;
   const place = placeIn(document);
   if (typeof kind !== "string") refuse({ ...place("kind"), message: "is missing; is the file cut off?" });
-  const letters = kind.normalize("NFKC").toLowerCase().replace(/\W/g, "");
-  const known = KINDS.find((one) => one.kind.toLowerCase() === letters);
-  if (!known?.importer) {
-    if (known && known.apiVersion === apiVersion) companions.add(known.kind, document);
-    // Passing over a misspelt kind would drop a machine without a word.
-    const ours = /^(tinkerbell\.org|metal3\.io)\//.test(String(apiVersion));
+  const letters = squeeze(kind.normalize("NFKC"));
+  const known = KINDS.find((one) => squeeze(one.kind) === letters);
+  if (!known) {
+    if (NETWORK_KINDS.includes(kind))
+      refuse({ ...place("kind"), message: `${kind} is not supported; ${NETWORK_ADVICE}` });
+    // Passing over a misspelt kind would drop a machine, or what it refers to, without a word.
+    const siblings = KINDS.filter((one) => groupOf(one.apiVersion) === groupOf(apiVersion));
+    const nearest = nearestTo(
+      kind,
+      siblings.map((one) => one.kind),
+    );
     const spec = Object(document.value.spec) as object;
-    if (!known && ours && ("interfaces" in spec || "bootMACAddress" in spec)) {
-      refuse({ ...place("kind"), message: "must be Hardware or BareMetalHost" });
+    if (nearest && (nearest.isClose || "interfaces" in spec || "bootMACAddress" in spec)) {
+      refuse({ ...place("kind"), message: `must be one that is known; did you mean ${nearest.name}?` });
     }
     return undefined;
   }
+  // Cluster API and OpenShift have kinds of their own that are called Machine.
+  if (known.kind === "Machine" && typeof apiVersion === "string" && !apiVersion.includes("tinkerbell"))
+    return undefined;
   if (apiVersion !== known.apiVersion) {
-    const message = `${JSON.stringify(apiVersion ?? "")} is not supported; a ${known.kind} must be ${known.apiVersion}`;
-    refuse({ ...place("apiVersion"), message });
+    const given = typeof apiVersion === "string" && /^[a-z0-9.]+\/v\d\w*$/.test(apiVersion) ? `"${apiVersion}" ` : "";
+    refuse({
+      ...place("apiVersion"),
+      message: `${given}is not supported; a ${known.kind} must be ${known.apiVersion}`,
+    });
   }
+  if (!known.importer) return void companions.add(known.kind, document);
   const { importer } = known;
   return () => [importer(document, companions)];
 }
 
-function readFile(file: string, companions: Companions, problems: Problem[]): (() => Entry[])[] {
+function readFile(file: string, companions: Companions, problems: Problem[], warn: Warn): (() => Entry[])[] {
   const text = readText(file);
   if (!text.trim()) refuse({ file, message: "is empty" });
-  if (!isYaml(file, text)) return [() => importHardwareCsv(file, text, problems)];
+  if (!isYaml(file, text)) return [() => importHardwareCsv(file, text, problems, warn)];
   for (const pattern of ONE_PER_MACHINE) limitMachines(text.match(pattern)?.length ?? 0, file);
   return parseDocuments(file, text)
     .flatMap(objectsIn)
@@ -65,9 +87,9 @@ function readFile(file: string, companions: Companions, problems: Problem[]): ((
 }
 
 /** The machines in the files, not yet checked. What cannot be read goes to `problems`. */
-export function importFiles(files: string[], problems: Problem[]): Entry[] {
+export function importFiles(files: string[], problems: Problem[], warn: Warn = () => {}): Entry[] {
   const companions = new Companions();
-  const importers = files.map((file) => collect(problems, {}, () => readFile(file, companions, problems)) ?? []);
+  const importers = files.map((file) => collect(problems, {}, () => readFile(file, companions, problems, warn)) ?? []);
   const entries: Entry[] = [];
   const fruitful = new Set<string | undefined>();
   files.forEach((file, index) => {

@@ -1,47 +1,28 @@
-import * as z from "zod";
 import { readText } from "../files";
 import { isObject } from "../json";
 import { collect, Problem, refuse } from "../problems";
-import * as values from "../values";
-import { Entry, FieldNames, limitMachines } from "./entry";
+import { Entry, FieldNames, limitMachines, subjectOf } from "./entry";
+import { hostSchema, inventoryConfigSchema } from "./install-config-fields";
 import { objectsIn } from "./manifests";
-import { archOf, bmcFields, hostArgs, hostFields } from "./metal3";
-import { networkArgs, nmstateSchema } from "./nmstate";
+import { archOf, hostArgs } from "./metal3";
+import { networkArgs } from "./nmstate";
 import { parseDocument, parseDocuments, partOf, placeIn, YamlDocument } from "./yaml-documents";
 
-const text = values.scalarText.optional();
-const pool = z.object({ name: text, replicas: z.int().min(0).optional(), architecture: text });
-
-const configSchema = z.object({
-  controlPlane: pool.optional(),
-  arbiter: pool.optional(),
-  compute: z.array(pool).optional(),
-  platform: z.object({ baremetal: z.object({ hosts: z.array(z.unknown()).optional() }).optional() }).optional(),
-});
-
-// Strict, because a misspelt rootDeviceHints would send the install to the default disk.
-const hostSchema = z.strictObject({
-  ...hostFields,
-  name: values.scalarText,
-  role: z.enum(["master", "arbiter", "worker", ""]).optional(),
-  bmc: z.strictObject({ ...bmcFields, username: text, password: text }).optional(),
-  networkConfig: nmstateSchema.optional(),
-});
 type Role = "master" | "arbiter" | "worker";
 
 const FIELD_NAMES: FieldNames = [
   [/^interfaces\[0\]\.mac$/, "bootMACAddress"],
-  [/^(interfaces|nameServers|networkData)\b.*/, "networkConfig"],
+  [/^(interfaces|hostname|nameServers|networkData)\b.*/, "networkConfig"],
 ];
 
 /** The install-config that a document is, or that it holds as the ConfigMap of a running cluster does. */
 export function installConfigIn(document: YamlDocument): YamlDocument | undefined {
   const { kind, data, baseDomain, controlPlane, platform } = document.value;
-  if (kind === undefined) return (baseDomain ?? controlPlane ?? platform) ? document : undefined;
+  if (kind === undefined || kind === "InstallConfig")
+    return (baseDomain ?? controlPlane ?? platform) ? document : undefined;
   const inner = kind === "ConfigMap" && isObject(data) ? data["install-config"] : undefined;
   if (typeof inner !== "string") return undefined;
-  const start = document.lineOf("data.install-config");
-  return parseDocuments(document.file, inner, (line) => start + line)[0];
+  return parseDocuments(document.file, inner, (line) => document.lineOf("data.install-config") + line)[0];
 }
 
 /** The one install-config in a file. Check it with `parseDocument`, which gives each fault its line. */
@@ -56,8 +37,9 @@ export function readInstallConfig(file: string): YamlDocument {
 
 /** The bare-metal hosts, labelled with their `role`. As in OpenShift, those without one fill the control plane first. */
 export function importInstallConfig(document: YamlDocument, problems: Problem[]): Entry[] {
-  const { controlPlane, arbiter, compute, platform } = parseDocument(configSchema, document);
-  const listed = platform?.baremetal?.hosts ?? [];
+  const { controlPlane, arbiter, compute, platform } = parseDocument(inventoryConfigSchema, document);
+  const baremetal = platform?.baremetal;
+  const listed = baremetal?.hosts?.() ?? [];
   const field = "platform.baremetal.hosts";
   if (listed.length === 0) {
     refuse({ ...placeIn(document)(field), message: "lists no hosts, so this install-config names no machine's MAC" });
@@ -66,7 +48,7 @@ export function importInstallConfig(document: YamlDocument, problems: Problem[])
   const hosts = listed.flatMap((value, index) => {
     const read = collect(problems, {}, () => {
       const part = partOf(document, `${field}[${index}]`, value);
-      return { part, host: parseDocument(hostSchema, part, part.value.name?.toString()) };
+      return { part, host: parseDocument(hostSchema, part, subjectOf(part.value.name)) };
     });
     return read ?? [];
   });
@@ -77,14 +59,19 @@ export function importInstallConfig(document: YamlDocument, problems: Problem[])
   };
   const nextRole = (): Role => (vacant.master-- > 0 ? "master" : vacant.arbiter-- > 0 ? "arbiter" : "worker");
   const pools = { master: controlPlane, arbiter, worker: compute?.find((one) => one.name === "worker") };
+  const boot = {
+    name: baremetal?.provisioningNetworkInterface || undefined,
+    sharesNetwork: baremetal?.provisioningNetwork === "Disabled",
+  };
   return hosts.map(({ part, host }) => {
     const role = host.role || nextRole();
     const args = {
-      ...networkArgs(host.bootMACAddress, host.networkConfig),
+      ...networkArgs({ ...boot, mac: host.bootMACAddress }, host.networkConfig),
       ...hostArgs(host, { username: host.bmc?.username || undefined, password: host.bmc?.password || undefined }),
       arch: archOf(pools[role]?.architecture),
       labels: { role },
     };
-    return { name: host.name.toLowerCase(), args, placeOf: placeIn(part, FIELD_NAMES) };
+    const name = host.name.toLowerCase();
+    return { name, subject: subjectOf(name), isImported: true, args, placeOf: placeIn(part, FIELD_NAMES) };
   });
 }

@@ -1,31 +1,47 @@
 import * as z from "zod";
-import { metal3DetailsSchema } from "../details";
 import { JsonObject } from "../json";
 import { refuse } from "../problems";
 import { defaultProfileOf } from "../root-device";
 import * as values from "../values";
-import { Entry, FieldNames } from "./entry";
-import { Companions, jsonAnnotation, Metadata, metadataOf, metadataSchema, usersAnnotations } from "./manifests";
-import { parseDocument, partOf, placeIn, yamlBoolean, YamlDocument } from "./yaml-documents";
+import { Companions } from "./companions";
+import { Entry, FieldNames, subjectOf } from "./entry";
+import { flag, refused, refusedField, text, whole, withoutEffect } from "./fields";
+import { metadataOf, metadataSchema, usersAnnotations } from "./manifests";
+import { statusOf } from "./metal3-status";
+import { Network, networkArgs, nmstateSchema } from "./nmstate";
+import { parseDocument, placeIn, YamlDocument } from "./yaml-documents";
 
-const text = values.scalarText.optional();
-const secretReference = z.object({ name: text, namespace: text }).optional();
-const DETAILS_ANNOTATION = "inspect.metal3.io/hardwaredetails";
-const ARCHITECTURES: Record<string, string> = { amd64: "x86_64", arm64: "aarch64" };
+const ARCHITECTURES = new Map([
+  ["amd64", "x86_64"],
+  ["arm64", "aarch64"],
+]);
 
-export const bmcFields = { address: text, disableCertificateVerification: yamlBoolean.optional() };
+export const bmcFields = { address: text, disableCertificateVerification: flag };
+
+export const hintFields = {
+  deviceName: text,
+  hctl: text,
+  model: text,
+  vendor: text,
+  serialNumber: text,
+  minSizeGigabytes: whole(0).optional(),
+  wwn: text,
+  wwnWithExtension: text,
+  wwnVendorExtension: text,
+  rotational: flag,
+};
 
 /** What a BareMetalHost shares with a host in an install-config. */
 export const hostFields = {
   bootMACAddress: text,
   bootMode: z.enum(["UEFI", "UEFISecureBoot", "legacy", ""]).optional(),
   hardwareProfile: text,
-  rootDeviceHints: z.looseObject({ rotational: yamlBoolean.optional() }).optional(),
-  bmc: z.object(bmcFields).optional(),
+  rootDeviceHints: z.strictObject(hintFields).optional(),
+  bmc: z.strictObject(bmcFields).optional(),
 };
 
 export function archOf(architecture: string | undefined): string | undefined {
-  return architecture ? (ARCHITECTURES[architecture] ?? architecture) : undefined;
+  return architecture ? (ARCHITECTURES.get(architecture) ?? architecture) : undefined;
 }
 
 export function hostArgs(host: z.output<z.ZodObject<typeof hostFields>>, credentials: JsonObject): JsonObject {
@@ -40,89 +56,110 @@ export function hostArgs(host: z.output<z.ZodObject<typeof hostFields>>, credent
   };
 }
 
-const hostSchema = z.object({
+const NO_RAID =
+  "no array is built or removed. Set the disks up first, remove `raid`, and name the volume in rootDeviceHints";
+const secretReference = z.strictObject({ name: text, namespace: text }).optional();
+
+const hostSchema = z.strictObject({
   metadata: metadataSchema,
-  spec: z.object({
+  spec: z.strictObject({
     ...hostFields,
-    bmc: z.object({ ...bmcFields, credentialsName: text }).optional(),
+    bmc: z.strictObject({ ...bmcFields, credentialsName: text }).optional(),
     architecture: text,
     userData: secretReference,
     networkData: secretReference,
-    consumerRef: z.object({ apiVersion: text, kind: text, namespace: text, name: text }).optional(),
-    externallyProvisioned: yamlBoolean.optional(),
-    taints: z.array(z.object({ key: text, value: text, effect: text })).optional(),
+    preprovisioningNetworkDataName: text,
+    consumerRef: z
+      .strictObject({
+        apiVersion: text,
+        kind: text,
+        namespace: text,
+        name: text,
+        ...withoutEffect("uid resourceVersion fieldPath"),
+      })
+      .optional(),
+    externallyProvisioned: flag,
+    taints: z.array(z.strictObject({ key: text, value: text, effect: text, ...withoutEffect("timeAdded") })).optional(),
     description: text,
+    raid: z
+      .strictObject({
+        // Here even an empty list says something: it removes the controller's arrays.
+        hardwareRAIDVolumes: z.undefined(`is not supported: ${NO_RAID}`).optional(),
+        softwareRAIDVolumes: refusedField(NO_RAID),
+      })
+      .optional(),
+    ...refused("networkInterfaces", "switch ports are not configured"),
+    ...refused("disablePowerOff", "a run switches the machine off"),
+    ...withoutEffect("online image customDeploy metaData firmware automatedCleaningMode inspectionMode"),
   }),
-  status: z.object({ hardware: z.unknown().optional(), provisioning: z.object({ state: text }).optional() }).optional(),
+  ...withoutEffect("apiVersion kind status"),
 });
-
-const bootNicsSchema = z.object({ nics: z.array(z.object({ mac: text, pxe: yamlBoolean.optional() })).default([]) });
+type Spec = z.output<typeof hostSchema>["spec"];
 
 const FIELD_NAMES: FieldNames = [
   [/^(name|namespace|labels|annotations)\b/, "metadata.$1"],
+  [/^interfaces\[0\]\.(ip|gateway)$/, "spec.networkData"],
   [/^interfaces\b.*/, "spec.bootMACAddress"],
   [/^details\b/, "status.hardware"],
   [/^arch$/, "spec.architecture"],
+  [/^disks\b.*/, "spec.rootDeviceHints"],
   [/^bmc\.(secret|username|password)$/, "spec.bmc.credentialsName"],
   [/^/, "spec."],
 ];
 
-/** Metal3 keeps what it inspected in the status, in a HardwareData of the same name, or in an annotation. */
-function inspectedOf(
-  document: YamlDocument,
-  metadata: Metadata,
-  inStatus: unknown,
+/** Without `networkData`, Metal3 gives the system its installer's. OpenShift keeps that as NMState. */
+function networkOf(
+  spec: Spec,
+  namespace: string | undefined,
   companions: Companions,
-): YamlDocument | undefined {
-  const data = companions.find("HardwareData", metadata.name, metadata.namespace);
-  if (inStatus) return partOf(document, "status.hardware", inStatus);
-  if (data) return partOf(data, "spec.hardware", (data.value.spec as JsonObject | undefined)?.hardware);
-  const annotated = jsonAnnotation(document, metadata, DETAILS_ANNOTATION);
-  return annotated ? partOf(document, `metadata.annotations["${DETAILS_ANNOTATION}"]`, annotated) : undefined;
-}
-
-function inspectedBootMac(inspected: YamlDocument | undefined): string | undefined {
-  const { nics } = inspected ? parseDocument(bootNicsSchema, inspected) : { nics: [] };
-  // A NIC is listed once for each of its addresses.
-  const macs = new Set(nics.filter((nic) => nic.pxe).map((nic) => nic.mac));
-  return macs.size === 1 ? [...macs][0] : undefined;
+): { text?: string; state?: Network; isUnread?: boolean } {
+  const { name = "", namespace: own } = spec.networkData?.name
+    ? spec.networkData
+    : { name: spec.preprovisioningNetworkDataName };
+  if (!name) return {};
+  const found = companions.secretValue(name, own || namespace, ["networkData", "value", "nmstate"]);
+  if (found?.key !== "nmstate") return { text: found?.text, isUnread: !found };
+  return { state: parseDocument(nmstateSchema, found.asDocument(), subjectOf(name)) };
 }
 
 /** A Metal3 BareMetalHost with its Secrets and inspected details. */
 export function importBareMetalHost(document: YamlDocument, companions: Companions): Entry {
-  const { metadata, spec, status } = parseDocument(hostSchema, document, metadataOf(document).name);
+  const subject = subjectOf(metadataOf(document).name);
+  const { metadata, spec } = parseDocument(hostSchema, document, subject);
   const { name, namespace } = metadata;
-  const inspected = inspectedOf(document, metadata, status?.hardware, companions);
-  const details = inspected && parseDocument(metal3DetailsSchema, inspected, name);
+  const status = statusOf(document, metadata, companions.find("HardwareData", name, namespace), subject);
+  const details = status.inspected?.details;
   const secret = spec.bmc?.credentialsName || undefined;
   const credential = (key: string): string | undefined =>
-    secret && companions.secretText(secret, namespace, [key])?.trim();
-  const data = (key: "userData" | "networkData"): string | undefined => {
-    const reference = spec[key];
-    if (!reference?.name) return undefined;
-    return companions.secretText(reference.name, reference.namespace || namespace, [key, "value"]);
-  };
+    secret && companions.secretValue(secret, namespace, [key])?.text.trim();
+  const { name: userSecret, namespace: userNamespace } = spec.userData ?? {};
+  const userData = userSecret
+    ? companions.secretValue(userSecret, userNamespace || namespace, ["userData", "value"])?.text
+    : undefined;
+  const network = networkOf(spec, namespace, companions);
   if (spec.consumerRef && !spec.consumerRef.name) {
-    refuse({ ...placeIn(document)("spec.consumerRef.name"), subject: name, message: "is required" });
+    refuse({ ...placeIn(document)("spec.consumerRef.name"), subject, message: "is required" });
   }
+  const mac = spec.bootMACAddress || status.inspected?.bootMac;
+  const bootNic = details?.nics?.find((nic) => values.normalMac(nic.mac ?? "") === values.normalMac(mac ?? ""));
   // Someone else installed it, so no pool may take it.
-  const external = spec.externallyProvisioned || status?.provisioning?.state === "externally provisioned";
+  const external = spec.externallyProvisioned || status.external;
   const args = {
     namespace,
     labels: metadata.labels,
     annotations: usersAnnotations(metadata, {
-      installed: external || status?.provisioning?.state === "provisioned",
-      unread: (["userData", "networkData"] as const).filter((key) => spec[key]?.name && !data(key)).join(),
+      installed: external || status.installed,
+      unread: [userSecret && !userData && "userData", network.isUnread && "networkData"].filter(Boolean).join(),
     }),
-    interfaces: [{ mac: spec.bootMACAddress || inspectedBootMac(inspected) }],
+    ...networkArgs({ mac, name: bootNic?.name }, network.state),
+    ...(network.text && { networkData: network.text }),
     ...hostArgs(spec, { secret, username: credential("username"), password: credential("password") }),
     arch: archOf(spec.architecture || details?.cpu?.arch),
     details,
-    userData: data("userData"),
-    networkData: data("networkData"),
+    userData,
     consumerRef: spec.consumerRef ?? (external ? { name: "externally-provisioned" } : undefined),
     taints: spec.taints,
     description: spec.description || undefined,
   };
-  return { name, args, placeOf: placeIn(document, FIELD_NAMES) };
+  return { name, subject, isImported: true, args, placeOf: placeIn(document, FIELD_NAMES) };
 }

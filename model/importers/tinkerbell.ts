@@ -1,76 +1,31 @@
 import { isIP, isIPv4 } from "node:net";
-import * as z from "zod";
 import { isObject, JsonObject, plain } from "../json";
 import { ANNOTATIONS } from "../kubernetes";
-import { INTERFACE_NAME } from "../netplan";
 import * as values from "../values";
-import { Entry, FieldNames } from "./entry";
-import { Companions, jsonAnnotation, metadataOf, metadataSchema, usersAnnotations } from "./manifests";
-import { parseDocument, placeIn, yamlBoolean, YamlDocument } from "./yaml-documents";
+import { Companions } from "./companions";
+import { Entry, FieldNames, subjectOf } from "./entry";
+import { jsonAnnotation, metadataOf, usersAnnotations } from "./manifests";
+import { bmcMachineSchema, hardwareSchema, Interface } from "./tinkerbell-fields";
+import { parseDocument, placeIn, YamlDocument } from "./yaml-documents";
 
-const text = values.scalarText.optional();
-const texts = z.array(z.string()).optional();
-
-const ipSchema = z.looseObject({ address: text, netmask: text, gateway: text }).superRefine((ip, context) => {
-  if (ip.address && !isIP(ip.address)) values.fault(context, "address", "is not an IP address");
-  if (isIPv4(ip.address ?? "") && ip.netmask && !values.prefixLengthOf(ip.netmask)) {
-    values.fault(context, "netmask", "is not a netmask such as 255.255.255.0");
-  }
-});
-
-const interfaceSchema = z.looseObject({
-  dhcp: z.looseObject({
-    mac: text,
-    lease_time: z.coerce.number().optional(),
-    hostname: text,
-    arch: text,
-    uefi: yamlBoolean.optional(),
-    iface_name: text,
-    vlan_id: text,
-    name_servers: texts,
-    time_servers: texts,
-    ip: ipSchema.optional(),
-  }),
-  netboot: z.looseObject({ allowPXE: yamlBoolean.optional(), allowWorkflow: yamlBoolean.optional() }).optional(),
-});
-type Interface = z.output<typeof interfaceSchema>;
-
-const hardwareSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.looseObject({
-    interfaces: z.array(interfaceSchema),
-    disks: z.array(z.strictObject({ device: z.string() })).optional(),
-    bmcRef: z.object({ name: values.scalarText }).optional(),
-    agentID: text,
-    userData: z.string().optional(),
-    metadata: z.looseObject({ instance: z.looseObject({ hostname: text }).optional() }).optional(),
-  }),
-});
-
-const bmcMachineSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({
-    connection: z.looseObject({
-      host: z.string().min(1, "is empty"),
-      authSecretRef: z.object({ name: text, namespace: text }).optional(),
-    }),
-  }),
-});
+/** Cluster API's provider for Tinkerbell sets it once its Workflow has succeeded. */
+const CLUSTER_API_INSTALLED = "v1alpha1.tinkerbell.org/provisioned";
 
 const FIELD_NAMES: FieldNames = [
   [/^(name|namespace|labels|annotations)\b/, "metadata.$1"],
   [/^(interfaces\[\d+\])\./, "spec.$1.dhcp."],
   [/^bmc\b.*/, "spec.bmcRef"],
+  [/^(disks\[\d+\])$/, "spec.$1.device"],
   [/^(interfaces|disks|agentID|userData)\b/, "spec.$1"],
 ];
 
 function bmcOf(name: string, namespace: string | undefined, companions: Companions): JsonObject {
   const document = companions.find("Machine", name, namespace);
   if (!document) return { name };
-  const { metadata, spec } = parseDocument(bmcMachineSchema, document, name);
+  const { metadata, spec } = parseDocument(bmcMachineSchema, document, subjectOf(name));
   const { name: secret, namespace: secretNamespace } = spec.connection.authSecretRef ?? {};
   const credential = (key: string): string | undefined =>
-    secret ? companions.secretText(secret, secretNamespace || namespace, [key]) : undefined;
+    secret ? companions.secretValue(secret, secretNamespace || namespace, [key])?.text : undefined;
   return {
     name,
     connection: spec.connection,
@@ -112,7 +67,7 @@ function liftInterface(nic: Interface, machine: { arch?: string; uefi: boolean }
     mac: lift(dhcp, "mac", () => true),
     ...(length ? { ip: `${address}/${length}`, gateway: gateway || undefined } : {}),
     vlan: vlan && Number(vlan),
-    name: lift(dhcp, "iface_name", (name) => INTERFACE_NAME.test(name)),
+    name: lift(dhcp, "iface_name", (name) => values.INTERFACE_NAME.test(name)),
     hostname: lift(dhcp, "hostname", isHostName),
     nameServers: lift(dhcp, "name_servers", areAddresses),
     timeServers: lift(dhcp, "time_servers", areAddresses),
@@ -127,7 +82,8 @@ function mayNetboot(nics: Interface[], declared: string | undefined): Interface[
 
 /** A Tinkerbell Hardware with its BMC Machine and Secret. What has no typed argument stays in `spec`. */
 export function importHardware(document: YamlDocument, companions: Companions): Entry {
-  const { metadata, spec } = parseDocument(hardwareSchema, document, metadataOf(document).name);
+  const subject = subjectOf(metadataOf(document).name);
+  const { metadata, spec } = parseDocument(hardwareSchema, document, subject);
   const { disks, bmcRef, agentID, userData, ...rest } = spec;
   const nics = spec.interfaces;
   const annotation = (key: keyof typeof ANNOTATIONS): string | undefined => metadata.annotations?.[ANNOTATIONS[key]];
@@ -147,7 +103,8 @@ export function importHardware(document: YamlDocument, companions: Companions): 
     namespace: metadata.namespace,
     labels: metadata.labels,
     annotations: usersAnnotations(metadata, {
-      installed: isRecordedAsInstalled || Boolean(annotation("installed")),
+      installed:
+        isRecordedAsInstalled || Boolean(annotation("installed") ?? metadata.annotations?.[CLUSTER_API_INSTALLED]),
       unread: annotation("unread"),
     }),
     ...machine,
@@ -165,5 +122,5 @@ export function importHardware(document: YamlDocument, companions: Companions): 
     taints: json("taints"),
     spec: plain(rest),
   };
-  return { name: metadata.name, args, placeOf: placeIn(document, FIELD_NAMES) };
+  return { name: metadata.name, subject, isImported: true, args, placeOf: placeIn(document, FIELD_NAMES) };
 }

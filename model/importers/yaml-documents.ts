@@ -1,88 +1,65 @@
-import * as yaml from "yaml";
 import * as z from "zod";
+import { NOT_UTF8, UNREADABLE } from "../encoding";
+import { check, faultAt, unquoted } from "../faults";
 import { isObject, JsonObject } from "../json";
-import { collect, InputError, Problem, refuse, refuseAny } from "../problems";
-import * as values from "../values";
+import { refuse, refuseAny } from "../problems";
+import { limitEntries, yamlValues } from "../yaml";
+import { lineFinder, pairsNamed, YamlNode, yamlTree } from "../yaml-tree";
 import { Entry, FieldNames, pathOf, renameField } from "./entry";
 
-/** A YAML mapping that knows where its fields were written. Empty fields are left out, as Kubernetes does. */
+/** A YAML mapping that knows where its fields were written. Empty fields are `undefined`, as Kubernetes drops them. */
 export interface YamlDocument {
   file: string;
   value: JsonObject;
-  /** The line of a field such as `spec.disks[0]`, or of the nearest one around it. */
-  lineOf: (field: string) => number;
+  /** The line of a field such as `spec.disks[0]`, or of the nearest one around it; or that of `part` of its text. */
+  lineOf: (field: string, part?: string) => number;
+  /** Whether its file has a byte that is not UTF-8. */
+  isGarbled: boolean;
 }
 
-const MOST_ALIAS_USES = 100_000;
-
-function offsetOf(root: unknown, field: string): number {
-  const { isMap, isNode, isSeq } = yaml;
+function offsetOf(root: YamlNode | undefined, field: string): number {
   let node = root;
   let start = root;
   for (const step of pathOf(field)) {
-    const pair = isMap(node) ? node.items.find(({ key }) => String(key) === step) : undefined;
-    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
-    start = pair?.key ?? node ?? start;
+    const [key, value] = pairsNamed(node, step)[0] ?? [];
+    node = value ?? node?.items?.[Number(step)];
+    start = key ?? node ?? start;
   }
-  return (isNode(start) && start.range?.[0]) || 0;
-}
-
-function tidy(document: yaml.Document, fault: (offset: number, message: string) => void): void {
-  const { isScalar, visit } = yaml;
-  visit(document, {
-    // The library's own check for repeated keys takes quadratic time.
-    Map(_key, map) {
-      const seen = new Set<unknown>();
-      for (const { key } of map.items) {
-        if (!isScalar(key)) continue;
-        if (seen.has(key.value)) fault(key.range?.[0] ?? 0, "repeats a key; is a --- or a - missing above it?");
-        seen.add(key.value);
-      }
-      map.items = map.items.filter(({ value }) => value !== null && !(isScalar(value) && value.value === null));
-    },
-    // A password 0123, a version 1.10 or a WWN 0x5000… would lose digits as a number.
-    Scalar(_key, scalar) {
-      if (typeof scalar.value === "number" && String(scalar.value) !== scalar.source) scalar.value = scalar.source;
-    },
-  });
+  return start?.offset ?? 0;
 }
 
 /** The documents of a YAML or JSON text. `lineAt` turns its line numbers into the file's. */
-export function parseDocuments(file: string, text: string, lineAt: (line: number) => number = Number): YamlDocument[] {
-  const lineCounter = new yaml.LineCounter();
-  const lineOf = (offset: number): number => lineAt(lineCounter.linePos(offset).line);
-  const problems: Problem[] = [];
-  const fault = (offset: number, message: string): [] => (problems.push({ file, line: lineOf(offset), message }), []);
-  const options = { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
-  const documents = yaml.parseAllDocuments(text.replace(/\r\n?/g, "\n"), options).flatMap((document) => {
-    // The library's messages quote the text, which may hold a password.
-    const [syntax] = document.errors;
-    if (syntax) return fault(syntax.pos[0], `is not valid YAML (${syntax.code})`);
-    tidy(document, fault);
-    const start = offsetOf(document.contents, "");
-    let value: unknown;
-    try {
-      value = JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: MOST_ALIAS_USES }) ?? null));
-    } catch {
-      return fault(start, "has an alias (*name) that is undefined, circular or used too often");
-    }
-    if (value === null) return [];
-    const whole = {
-      file,
-      value: { items: value },
-      lineOf: (field: string) => lineOf(offsetOf(document.contents, field)),
+export function parseDocuments(file: string, given: string, lineAt: (line: number) => number = Number): YamlDocument[] {
+  limitEntries(given, file);
+  // Files that were joined with `cat` keep their byte order marks.
+  const text = given.replace(/\r{1,2}\n|\r/g, "\n").replace(/^\ufeff/gm, "");
+  const isGarbled = text.includes(UNREADABLE);
+  // Only a fault needs a line, so the text is not searched for them until one is asked for.
+  let places: { roots: YamlNode[]; lineOf: (offset: number) => number } | undefined;
+  return yamlValues(text, { file, lineAt }).flatMap((value, index) => {
+    const lineOf = (field: string, part: string = ""): number => {
+      places ??= { roots: yamlTree(text, { file, lineAt }), lineOf: lineFinder(text) };
+      const offset = offsetOf(places.roots[index], field);
+      return lineAt(places.lineOf(Math.max(offset, text.indexOf(part, offset))));
     };
+    const whole = { file, value: {}, lineOf, isGarbled };
+    if (value === null) return [];
     if (Array.isArray(value) && value.every(isObject)) return value.map((item, at) => partOf(whole, `[${at}]`, item));
-    return isObject(value) ? { ...whole, value } : fault(start, "is not a YAML mapping");
+    return isObject(value) ? { ...whole, value } : refuse({ file, line: lineOf(""), message: "is not a YAML mapping" });
   });
-  refuseAny(problems);
-  return documents;
+}
+
+export function valueAt(whole: unknown, field: string): unknown {
+  return pathOf(field).reduce(
+    (value, step) => (Object.hasOwn(Object(value), step) ? Object(value)[step] : undefined),
+    whole,
+  );
 }
 
 /** The mapping at `field`, as a document of its own. */
 export function partOf(document: YamlDocument, field: string, value: unknown): YamlDocument {
   if (!isObject(value)) refuse({ ...placeIn(document)(field), message: "must be a mapping" });
-  return { file: document.file, value, lineOf: (inner) => document.lineOf(`${field}.${inner}`) };
+  return { ...document, value, lineOf: (inner, part) => document.lineOf(`${field}.${inner}`, part) };
 }
 
 export function placeIn(document: YamlDocument, names: FieldNames = []): Entry["placeOf"] {
@@ -92,13 +69,30 @@ export function placeIn(document: YamlDocument, names: FieldNames = []): Entry["
   };
 }
 
-/** Checks a document, and refuses it with the line of every fault. */
-export function parseDocument<S extends z.ZodType>(schema: S, document: YamlDocument, subject?: string): z.output<S> {
-  const problems: Problem[] = [];
-  const value = collect(problems, { subject }, () => values.parse(schema, document.value));
-  if (problems.length === 0) return value as z.output<S>;
-  throw new InputError(problems.map((problem) => ({ ...problem, ...placeIn(document)(problem.field ?? "") })));
+/** The paths of the texts that have a byte that is not UTF-8. */
+function garbledIn(value: unknown, path: PropertyKey[] = []): PropertyKey[][] {
+  if (typeof value === "string") return value.includes(UNREADABLE) ? [path] : [];
+  if (Array.isArray(value)) return value.flatMap((item, index) => garbledIn(item, [...path, index]));
+  return Object.entries(isObject(value) ? value : {}).flatMap(([key, inner]) => garbledIn(inner, [...path, key]));
 }
 
-/** Kubernetes reads YAML 1.1, where `yes` and `off` are booleans too. */
-export const yamlBoolean = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
+/** Checks a document, and refuses it with the line of every fault. What the schema keeps is what counts as used. */
+export function parseDocument<S extends z.ZodType>(schema: S, document: YamlDocument, subject?: string): z.output<S> {
+  const { file, lineOf, isGarbled } = document;
+  const { data, faults } = check(schema, document.value);
+  const garbled = (field: string): boolean => {
+    const value = valueAt(document.value, field);
+    return isGarbled && typeof value === "string" && value.includes(UNREADABLE);
+  };
+  const kept = isGarbled ? garbledIn(data).map((path) => faultAt(path, NOT_UTF8)) : [];
+  refuseAny(
+    [...faults, ...kept].map((fault) => ({
+      file,
+      subject,
+      ...unquoted(fault),
+      line: lineOf(fault.field, garbled(fault.field) ? UNREADABLE : ""),
+      ...(garbled(fault.field) && !fault.key && { message: NOT_UTF8 }),
+    })),
+  );
+  return data as z.output<S>;
+}

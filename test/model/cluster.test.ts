@@ -158,7 +158,7 @@ describe("a cluster's layout", () => {
     const on = (disk: string, disks: string[]) => () =>
       ignition({ controlPlane: { diskSetup: [data("d")], disks: { d: disk } } }, "control-plane", machine({ disks }));
     assert.throws(on("/dev/sda", ["/dev/sda"]), /is the OS disk/);
-    assert.throws(on("/dev/nvme0n1p2", ["/dev/nvme0n1"]), /is the OS disk/);
+    assert.throws(on("/dev/nvme0n1p2", ["/dev/nvme0n1"]), /is a partition/);
     assert.throws(on("/dev/sdb", ["/dev/disk/by-id/wwn-0x1"]), /could be another name/);
     assert.equal(on("/dev/nvme0n11", ["/dev/nvme0n1"])().config.systemd.units.at(-1).name, "var-my\\x2ddata.mount");
   });

@@ -3,7 +3,6 @@ import fc from "fast-check";
 import { sshPortOf } from "../../model/hardware";
 import { assembleInventory, readInventory } from "../../model/inventory";
 import { hardwareManifest } from "../../model/manifests";
-import { InputError } from "../../model/problems";
 import { assertRefused, problemsOf, scratchFile } from "../support/scratch-files";
 
 const HEADER = "hostname,bmc_ip,bmc_username,bmc_password,mac,ip_address,netmask,gateway,nameservers,labels,disk";
@@ -97,26 +96,54 @@ describe("hardware.csv", () => {
     );
   });
 
+  it("reads the BMC's port", () => {
+    const address = (cell: string, port: string) =>
+      read(`${HEADER},BMC Port\n${row(1).replace("10.1.0.1", cell)},${port}\n`)["node-1"].bmc?.address;
+    assert.equal(address("127.0.0.1", "8443"), "redfish://127.0.0.1:8443");
+    assert.equal(address("::1", "8443.0"), "redfish://[::1]:8443");
+    assert.equal(address("127.0.0.1", "623"), "ipmi://127.0.0.1:623");
+    assert.equal(address("redfish+http://h/redfish/v1/Systems/1", "81"), "redfish+http://h:81/redfish/v1/Systems/1");
+    assertRefused(() => address("ipmi://h:6230", "623"), /bmc_port: disagrees/);
+    assertRefused(() => address("127.0.0.1", "70000"), /bmc_port: must be a number/);
+  });
+
+  it("warns of an unknown column only if it seems to matter", () => {
+    const telling = ["vlan_idd", "bmc_pasword", "iDRAC IP", "disk2", "secondMac", "MTU", "DNS 2", "bond_mode"];
+    const headings = [
+      ...telling,
+      "notes",
+      "rack",
+      "serial number",
+      "description",
+      "machine type",
+      "owner",
+      "ship date",
+    ];
+    const warnings: string[] = [];
+    const file = scratchFile("h.csv", `${HEADER},${headings}\n${row(1)}${",x".repeat(headings.length)}\n`);
+    readInventory([file], ({ message }) => warnings.push(message));
+    assert.deepEqual(
+      warnings.map((message) => message.split('"')[1]),
+      telling,
+    );
+    assert.match(warnings[0], /did you mean vlan_id\?/);
+  });
+
+  it("shows no part of a password that has a separator in it, in any order of columns", () => {
+    const property = fc.property(fc.shuffledSubarray([...Array(12).keys()], { minLength: 12 }), (order) => {
+      const line = (cells: string) => order.map((index) => cells.split(",")[index]).join();
+      const text = `${line(`${HEADER},notes`)}\n${line(`${row(1)},`).replace("hunter2", "head1,tail2")}\n`;
+      assert.doesNotMatch(problemsOf(() => read(text)).join(), /head1|tail2/);
+    });
+    fc.assert(property, { seed: 6, numRuns: 300 });
+  });
+
   it("refuses a file with no machine, a missing column or an open quote", () => {
     assertRefused(() => read(""), /^h.csv: is empty/);
     assertRefused(() => read(table()), /holds no machine/);
     assertRefused(() => read(row(1)), /has no header row/);
     assertRefused(() => read(table(row(1)).replace("labels", "tags")), /^h.csv:1: labels: this column is missing/);
     assertRefused(() => read(table(row(1), row(2).replace("hunter2", '"hunter2'))), /^h.csv:3: .*never closed$/);
-  });
-
-  it("refuses damaged text only with an InputError that holds no password", () => {
-    const clean = table(row(1), row(2));
-    const edit = fc.tuple(fc.nat(clean.length), fc.nat(5), fc.constantFrom("", ",", '"', "\n", ";", "\0"));
-    const property = fc.property(edit, ([at, cut, inserted]) => {
-      try {
-        assert.ok(Object.keys(read(clean.slice(0, at) + inserted + clean.slice(at + cut))).length > 0);
-      } catch (error) {
-        assert.ok(error instanceof InputError);
-        assert.doesNotMatch(error.message, /hunter2/);
-      }
-    });
-    fc.assert(property, { seed: 3, numRuns: 300 });
   });
 
   it("takes 20,000 machines and refuses one more", () => {

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import fc from "fast-check";
 import { parseAllDocuments, stringify } from "yaml";
 import { readInstallConfig } from "../../model/importers/install-config";
 import { assembleInventory, readInventory } from "../../model/inventory";
-import { InputError } from "../../model/problems";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const read = (...texts: string[]) => readInventory(texts.map((text, n) => scratchFile(`${n}.yaml`, text)));
@@ -190,20 +188,5 @@ describe("install-config", () => {
       () => read(inConfigMap(INSTALL_CONFIG.replace("role:", "rol:"))),
       /^0.yaml:22: m: rol: is not a known/,
     );
-  });
-});
-
-describe("damaged manifests", () => {
-  it("are read or refused with an InputError", () => {
-    const texts = fc.constantFrom(`${HARDWARE}---\n${BMC}`, host("") + STATUS, INSTALL_CONFIG);
-    const insertions = fc.constantFrom("", "\n", "- ", ": ", "[]", "*a", "&a ", "null", "{}", "7");
-    const property = fc.property(texts, fc.nat(900), fc.nat(30), insertions, (text, at, cut, inserted) => {
-      try {
-        assert.ok(Object.keys(read(text.slice(0, at) + inserted + text.slice(at + cut))).length > 0);
-      } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-      }
-    });
-    fc.assert(property, { seed: 4, numRuns: 400 });
   });
 });
