@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { components } from "./components";
 import { declare, scale } from "./declare";
 import { fleet, single } from "./provision";
+import { readers } from "./readers";
 import { printTargets, Target } from "./report";
 
 async function main(): Promise<void> {
@@ -13,6 +14,7 @@ async function main(): Promise<void> {
   const suites: Record<string, () => Promise<Target[]>> = {
     declare: () => declare(values["slow-peer"] ?? false),
     scale,
+    readers,
     single,
     fleet,
     components: () => components(values.only),
