@@ -55,7 +55,10 @@ describe("Cluster", function () {
         lab.args(name, { disks: ["/dev/sda", "/dev/sdb", "/dev/sdc"] }),
       ]),
     );
-    const credentials = [a, b].map((hostName) => ({ hostName, ...machines[hostName].bmc }));
+    const credentials = [
+      { hostName: a, ...machines[a].bmc },
+      { macAddress: machines[b].interfaces[0].mac, ...machines[b].bmc },
+    ];
     for (const name of [a, b]) delete machines[name].bmc;
     const general: any = {
       replicas: 1,

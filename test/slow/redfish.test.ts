@@ -84,6 +84,17 @@ describe("Redfish inspection", () => {
   beforeEach(() => ([resources, requests] = [{ ...RESOURCES }, []]));
   after(() => servers.forEach((server) => server.close().closeAllConnections()));
 
+  it("counts a port once, and leaves unknown what the BMC does not say", async () => {
+    resources["/nic2"] = { MACAddress: "52-54-00-00-00-0A", SpeedMbps: 0 };
+    resources["/d2"] = { MediaType: "HDD" };
+    resources["/raid"] = { Drives: ["/d1", "/d2", "/d3", "/d4"].map(link), Volumes: link("/volumes") };
+    resources["/d3"] = { MediaType: "SATA HDD", Model: "N/A", CapacityBytes: 0 };
+    resources["/d4"] = { MediaType: "Other", CapacityBytes: 2e9 };
+    const { nics, storage } = await inspect(plain);
+    assert.deepEqual(nics, [{ mac: "52:54:00:00:00:0a", speedGbps: 25 }]);
+    assert.deepEqual(storage, [{ sizeBytes: 1e9 }, { type: "HDD", rotational: true }, { sizeBytes: 2e9 }]);
+  });
+
   it("reads all pages, and a RAID volume in place of its drives", async () => {
     assert.deepEqual(await inspect(plain), {
       cpu: { arch: "x86_64", count: 16, clockMegahertz: 3000 },
