@@ -31,8 +31,8 @@ function endpointOf(bmc: JsonObject): string | undefined {
   const { redfish, ipmitool } = connection?.providerOptions ?? {};
   const address = parseBmcAddress(textOf(bmc.address) || textOf(connection?.host).replace(/^https?:\/\//, ""));
   if (!address) return undefined;
-  const port = redfish?.port ?? ipmitool?.port ?? address.port;
-  const system = address.systemPath ?? (textOf(bmc.systemName) || redfish?.systemName);
+  const port = [redfish?.port, ipmitool?.port].find(Number.isInteger) ?? address.port;
+  const system = address.systemPath ?? (textOf(bmc.systemName) || textOf(redfish?.systemName));
   return `${address.host}${USUAL_PORTS.includes(port) ? "" : ` port ${port}`}${system ? ` system ${system}` : ""}`;
 }
 

@@ -54,7 +54,8 @@ export function partitionText(disk: number | string, partition: number | undefin
   // returns the whole disk for most other devices.
   const device = `(index .Hardware.Disks ${disk})`;
   const isLink = LINK_FOLDERS.map((folder) => `(eq (printf "%.${folder.length}s" ${device}) "${folder}")`).join(" ");
-  const last = `(index ${device} (len (slice ${device} 1)))`;
+  // There is no subtraction, and Sprig has a `slice` of its own that takes no text.
+  const last = `(index (print " " ${device}) (len ${device}))`;
   const separator = `(or (and (or ${isLink}) "-part") (and (ge ${last} '0') (le ${last} '9') "p") "")`;
   return { expression: `print ${device} ${separator} "${partition}"` };
 }

@@ -109,11 +109,13 @@ export const hardwareSchema = z.strictObject({
   ...withoutEffect("apiVersion kind status"),
 });
 
+const port = whole(0, 65_535).optional();
+
 const providerOptions = kept("preferredOrder", {
   homeassistant: kept("powerOperationDelaySeconds switchEntityID"),
-  intelAMT: kept("hostScheme port"),
-  ipmitool: kept("cipherSuite port"),
-  redfish: kept("port systemName", { useBasicAuth: flag }),
+  intelAMT: kept("hostScheme", { port }),
+  ipmitool: kept("", { cipherSuite: text, port }),
+  redfish: kept("", { port, systemName: text, useBasicAuth: flag }),
   rpc: kept("consumerURL logNotificationsDisabled", {
     experimental: kept("customRequestPayload dotPath"),
     hmac: kept("prefixSigDisabled", { secrets: mapOf(listOf(kept("name namespace"))) }),
@@ -127,7 +129,7 @@ export const bmcMachineSchema = z.strictObject({
   spec: z.strictObject({
     connection: z.strictObject({
       host: z.string().min(1, "is empty"),
-      port: whole(0, 65_535).optional(),
+      port,
       insecureTLS: flag,
       authSecretRef: z.strictObject({ name: text, namespace: text }).optional(),
       providerOptions,
