@@ -122,7 +122,9 @@ export function readTable<C extends string>(
     header.forEach((column, index) => {
       if (column && values[index]?.trim()) cells[column] = values[index];
     });
-    const hidesSubject = anchor < 0 || secrets.some((at) => anchor < Math.min(at, header.indexOf(columns.subject)));
+    // No anchor vouches for a cell after a password, since a second slip can put the later cells back in place.
+    const subject = header.indexOf(columns.subject);
+    const hidesSubject = anchor < 0 || secrets.some((at) => at < subject || anchor < subject);
     return { line, cells, hidesSubject };
   });
   return { headerLine: start + 1, unknown, rows };
