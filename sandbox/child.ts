@@ -6,6 +6,8 @@ import { basename, delimiter, join } from "node:path";
 export interface ChildOptions {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
+  /** How many sockets to this process the program gets, from file descriptor 4 on. */
+  sockets?: number;
 }
 
 // A background shell reads a pipe from this process. When the pipe closes, even by `kill -9`, it kills the process group.
@@ -15,12 +17,12 @@ const TETHER = '(read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-';
 export function spawnTethered(
   command: string[],
   output: number | "pipe" | "inherit",
-  options: ChildOptions,
+  { sockets = 0, ...options }: ChildOptions,
 ): ChildProcess {
   const child = spawn("/bin/sh", ["-c", TETHER, "sh", ...command], {
     ...options,
     detached: true,
-    stdio: ["ignore", output, output, "pipe"],
+    stdio: ["ignore", output, output, "pipe", ...Array<"pipe">(sockets).fill("pipe")],
   });
   child.once("exit", () => child.stdio[3]?.destroy());
   return child;
@@ -52,7 +54,7 @@ export function isExecutable(path: string): boolean {
   }
 }
 
-export function findOnPath(program: string): string | undefined {
-  const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+export function findOnPath(program: string, path: string = process.env.PATH ?? ""): string | undefined {
+  const folders = path.split(delimiter).filter(Boolean);
   return folders.map((folder) => join(folder, program)).find(isExecutable);
 }

@@ -6,14 +6,22 @@ import { join } from "node:path";
 import { parse, parseDocument, stringify } from "yaml";
 import { ChildOptions, run, spawnTethered } from "./child";
 import { Sandbox, SandboxOptions, startSandbox } from "./index";
-import { messageOf } from "./wait";
+import { installTools } from "./install";
+import { settingsOf } from "./options";
+import { OWN_COMMAND, runInForeground } from "./terminal";
+import { inNewNamespace, IS_ISOLATED } from "./vm/network";
+import { messageOf, waitFor } from "./wait";
 
 const STACKS: Record<string, SandboxOptions> = {
   upgrade: { tinkerbell: "v0.10.1", kubernetesPlugin: true },
   fleet: { machines: 12 },
   cluster: { machines: 5 },
+  vm: { vms: 1 },
 };
 const WANTS_HARDWARE = /^# sandbox: hardware\s*$/m;
+
+const LOGIN_COMMANDS = ["cloud-init status --wait", "hostname", "ip -4 -brief address", "df -h /", "cat /etc/motd"];
+const BOOT_TIMEOUT_MS = 15 * 60_000;
 
 const INTERRUPTED = 128 + constants.signals.SIGINT;
 const interruption = new AbortController();
@@ -30,15 +38,36 @@ async function show(command: string[], options: ChildOptions): Promise<number> {
   return interruption.signal.aborted ? INTERRUPTED : (status ?? 1);
 }
 
+/** What a stack file may write as `${NAME}`. */
+function placeholdersOf({ dir, vm }: Sandbox): Record<string, string | undefined> {
+  return {
+    SANDBOX: dir,
+    VM_REGISTRY: vm?.registry,
+    VM_IMAGE_URL: vm?.image.url,
+    VM_IMAGE_CHECKSUM: vm?.image.checksum,
+    VM_SSH_KEY: vm && readFileSync(join(dir, "pki", "ssh.pub"), "utf8").trim(),
+  };
+}
+
+async function showLogin(sandbox: Sandbox, machine: string): Promise<void> {
+  console.log(`\nWaiting for ${machine} to boot`);
+  const patience = { signal: interruption.signal, timeoutMs: BOOT_TIMEOUT_MS, pollMs: 2000 };
+  await waitFor(`a login on ${machine}`, () => sandbox.logIn(machine, "true").then(() => true), patience);
+  for (const command of LOGIN_COMMANDS) {
+    console.log(`\n${machine}$ ${command}\n${(await sandbox.logIn(machine, command)).trim()}`);
+  }
+}
+
 /** Creates the stack in a copy of the project, because Pulumi would write to the checkout's config file. */
 async function createStack(
   stack: string,
   source: string,
   sandbox: Sandbox,
-  copy: Required<ChildOptions>,
+  copy: ChildOptions & { cwd: string },
 ): Promise<string> {
   const { name } = parse(readFileSync("Pulumi.yaml", "utf8")) as { name: string };
-  const text = readFileSync(source, "utf8").replaceAll("${SANDBOX}", () => sandbox.dir);
+  const placeholders = placeholdersOf(sandbox);
+  const text = readFileSync(source, "utf8").replace(/\$\{(\w+)\}/g, (whole, key: string) => placeholders[key] ?? whole);
   const config = parseDocument(text);
   const secrets: string[] = [];
   if (WANTS_HARDWARE.test(text)) {
@@ -61,10 +90,17 @@ async function main([stack = "sandbox", ...extra]: string[]): Promise<number> {
   if (extra.length > 0) throw new Error("Usage: npm start [-- STACK]");
   if (!existsSync(source)) throw new Error(`There is no stack "${stack}": ${source} does not exist`);
 
+  const options = { ...STACKS[stack], log: console.log };
+  if (options.vms) {
+    // No package registry can be reached from the machines' namespace, so install first, and then start again in there.
+    await installTools(settingsOf(options));
+    if (!IS_ISOLATED) return runInForeground(inNewNamespace(OWN_COMMAND));
+  }
+
   // Until the sandbox is up there is nothing to wait for: its processes end with this one.
   let onSignal = (): void => process.exit(INTERRUPTED);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => onSignal());
-  const sandbox = await startSandbox({ ...STACKS[stack], log: console.log });
+  const sandbox = await startSandbox(options);
   onSignal = () => interruption.abort();
   try {
     const env = { ...process.env, ...sandbox.env };
@@ -73,6 +109,7 @@ async function main([stack = "sandbox", ...extra]: string[]): Promise<number> {
     const status = await show(["pulumi", "up", "--yes", "--stack", stack, "--config-file", configFile], { env });
     await show(["pulumi", "stack", "output", "--json", "--stack", stack], copy);
     await show(["kubectl", "get", "workflow"], { env });
+    if (status === 0 && sandbox.vm) await showLogin(sandbox, "node-1");
     return status;
   } finally {
     await sandbox.stop();

@@ -2,13 +2,22 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
-const FILES = ["env", "machines.json", "hardware.csv", "events.jsonl", "kubeconfig", "control.json"] as const;
-const FOLDERS = ["etcd", "pki", "logs", "manifests", "pulumi-home", "pulumi-state"] as const;
+const FILES = [
+  "env",
+  "machines.json",
+  "hardware.csv",
+  "events.jsonl",
+  "kubeconfig",
+  "control.json",
+  "vm.json",
+] as const;
+const FOLDERS = ["etcd", "pki", "logs", "manifests", "pulumi-home", "pulumi-state", "rufio-path"] as const;
 const ENTRIES = [...FILES, ...FOLDERS];
 /** Marks the folder as a sandbox's, and holds the process id while that runs. */
 const MARKER = "sandbox.pid";
 
-export type Entry = (typeof ENTRIES)[number];
+/** `www` holds the user's files, so it is never cleared. */
+export type Entry = (typeof ENTRIES)[number] | "www";
 
 /** Where one sandbox keeps its files. */
 export class Folder {
@@ -61,7 +70,7 @@ export function writePrivate(path: string, contents: string): string {
   return path;
 }
 
-function isAlive(pid: number): boolean {
+export function isAlive(pid: number): boolean {
   try {
     return pid > 0 && process.kill(pid, 0);
   } catch {

@@ -1,10 +1,12 @@
 import { symlink } from "node:fs/promises";
+import { AddressInfo } from "node:net";
 import { ControlPlane } from "./control-plane/control-plane";
 import { InstallContext } from "./control-plane/context";
 import { installMonorepo, installMonorepoCrds } from "./control-plane/monorepo";
 import { installTink } from "./control-plane/tink";
 import { writeEnvironment } from "./environment";
 import { Folder } from "./folder";
+import { installTools } from "./install";
 import { SandboxOptions, Settings, settingsOf } from "./options";
 import { freePort } from "./ports";
 import { EventLog, MachineEvent } from "./rack/events";
@@ -16,17 +18,20 @@ import { Services } from "./services";
 import { DiskState, WrittenFile } from "./simulated/disk";
 import { simulateMachines } from "./simulated/fleet";
 import { SimulatedMachine } from "./simulated/machine";
-import { kubernetesTools } from "./tools/conda";
-import { provideKubernetesPlugin, pulumiTools } from "./tools/pulumi";
-import { isCrd, LATEST_TINK, readCrds, tinkRelease, tinkTools } from "./tools/tinkerbell";
+import { provideKubernetesPlugin } from "./tools/pulumi";
+import { isCrd, LATEST_TINK, readCrds, tinkRelease } from "./tools/tinkerbell";
+import { startLab, vmFacts, VmSettings } from "./vm/lab";
+import { logIn } from "./vm/login";
+import { VirtualMachine } from "./vm/machine";
+import { createNetwork } from "./vm/network";
 
-export type { DiskState, Fault, MachineEntry, MachineEvent, Power, SandboxOptions, WrittenFile };
+export type { DiskState, Fault, MachineEntry, MachineEvent, Power, SandboxOptions, VmSettings, WrittenFile };
 export { kubernetesTools } from "./tools/conda";
 export { buildKubernetesPlugin } from "./tools/pulumi";
 
 export type ProcessName = "kube-apiserver" | "tink-controller" | "tink-server" | "rufio";
 
-/** A running Tinkerbell with simulated machines. */
+/** A running Tinkerbell with simulated or virtual machines. */
 export interface Sandbox {
   dir: string;
   /** The variables of the `env` file. */
@@ -35,6 +40,8 @@ export interface Sandbox {
   kubeconfig: string;
   /** The content of `machines.json`. */
   machines: Record<string, MachineEntry>;
+  /** The content of `vm.json`, if the machines are virtual. */
+  vm?: VmSettings;
   events(): MachineEvent[];
   /** `amount` is the milliseconds of `slow-power-off`, or the boots of `boots-old-disk`. */
   fault(machine: string, kind: Fault, amount?: number): Promise<void>;
@@ -51,6 +58,10 @@ export interface Sandbox {
   /** The URL in the machine's virtual drive. */
   media(machine: string): string | undefined;
   setActionTime(milliseconds: number): void;
+  /** Runs a command on a virtual machine over SSH, with the key `pki/ssh`, and returns what it printed. */
+  logIn(machine: string, command: string): Promise<string>;
+  /** The port on loopback of a virtual machine's serial console. */
+  consolePort(machine: string): number;
   stopProcess(name: ProcessName): Promise<void>;
   /** Returns when the process is ready again, on the same ports. */
   startProcess(name: ProcessName): Promise<void>;
@@ -69,33 +80,21 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const settings = settingsOf(options);
   const folder = new Folder(options.dir);
   folder.claim();
-  const services = new Services(folder);
   const stopping = new AbortController();
-  let stopped: Promise<void> | undefined;
-  const stop = (): Promise<void> => {
+  const cleanUps: (() => unknown)[] = [folder.release];
+  async function cleanUp(): Promise<void> {
     stopping.abort();
-    return (stopped ??= services.close().then(() => folder.release()));
-  };
+    while (cleanUps.length > 0) await cleanUps.pop()?.();
+  }
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> => (stopped ??= cleanUp());
   try {
-    return { ...(await assemble(settings, folder, services, stopping.signal)), stop };
+    const lifetime = { stopped: stopping.signal, onStop: (step: () => unknown) => void cleanUps.push(step) };
+    return { ...(await assemble(settings, folder, lifetime)), stop };
   } catch (error) {
     await stop();
     throw error;
   }
-}
-
-/** Installs what is missing, and returns the folders of kubectl and pulumi. */
-async function installTools(settings: Settings, folder: Folder): Promise<{ kubernetes: string; pulumi: string }> {
-  const { log, controllers, isMonorepo, tinkerbell, crds } = settings;
-  const kubernetes = await kubernetesTools(log);
-  const tinkVersions = controllers && !isMonorepo ? new Set([LATEST_TINK, tinkerbell]) : [];
-  // Side by side, one build compiles while another downloads or links.
-  const [pulumi] = await Promise.all([pulumiTools(log), ...[...tinkVersions].map((each) => tinkTools(each, log))]);
-  if (settings.kubernetesPlugin) await provideKubernetesPlugin(folder.path("pulumi-home"), log);
-  if (!isMonorepo && crds === undefined) {
-    await symlink((await tinkRelease(LATEST_TINK, log)).crdFolder, folder.path("manifests", LATEST_TINK));
-  }
-  return { kubernetes, pulumi };
 }
 
 async function installTinkerbell(
@@ -113,31 +112,48 @@ async function installTinkerbell(
 async function assemble(
   settings: Settings,
   folder: Folder,
-  services: Services,
-  stopped: AbortSignal,
+  { stopped, onStop }: Pick<InstallContext, "stopped" | "onStop">,
 ): Promise<Omit<Sandbox, "stop">> {
-  const { log } = settings;
-  const tools = await installTools(settings, folder);
+  const { log, vms, slowIpmi } = settings;
+  const tools = await installTools(settings);
+  if (settings.kubernetesPlugin) await provideKubernetesPlugin(folder.path("pulumi-home"), log);
+  if (!settings.isMonorepo && settings.crds === undefined) {
+    await symlink((await tinkRelease(LATEST_TINK, log)).crdFolder, folder.path("manifests", LATEST_TINK));
+  }
+  if (vms > 0) onStop(await createNetwork(vmFacts(vms)));
+
   log("Starting Kubernetes");
+  const services = new Services(folder);
+  onStop(() => services.close());
   const controlPlane = await ControlPlane.start(tools.kubernetes, folder, services);
   const { api } = controlPlane;
-  const context = { controlPlane, services, folder, grpcPort: await freePort(), log, stopped };
-  const rack = new Rack();
-  stopped.addEventListener("abort", () => {
-    rack.close();
-    api.close();
-  });
+  onStop(() => api.close());
   log(`Starting Tinkerbell ${settings.tinkerbell}`);
+  const context = { controlPlane, services, folder, grpcPort: await freePort(), slowIpmi, log, stopped, onStop };
   await installTinkerbell(context, settings);
+
   const events = new EventLog(folder.path("events.jsonl"));
-  const { machines, simulation } = await simulateMachines(context, events, settings);
-  const simulated = (name: string): SimulatedMachine => rack.machine(name) as SimulatedMachine;
+  const fleet = vms > 0 ? await startLab(context, events, vms) : await simulateMachines(context, events, settings);
+  const rack = new Rack();
+  onStop(() => rack.close());
+
+  function simulated(name: string): SimulatedMachine {
+    const machine = rack.machine(name);
+    if (machine instanceof SimulatedMachine) return machine;
+    throw new Error(`${name} is a virtual machine. Log in to see its disk.`);
+  }
+  function virtual(name: string): VirtualMachine {
+    const machine = rack.machine(name);
+    if (machine instanceof VirtualMachine) return machine;
+    throw new Error(`${name} is simulated, so it has no console and no login. Start a sandbox with --vms.`);
+  }
 
   return {
     dir: folder.dir,
     env: writeEnvironment(folder, [tools.pulumi, tools.kubernetes]),
     kubeconfig: folder.path("kubeconfig"),
-    machines: await rack.fill(folder, machines),
+    machines: await rack.fill(folder, fleet.machines),
+    vm: "settings" in fleet ? fleet.settings : undefined,
     events: () => [...events.entries],
     fault: (machine, kind, amount) => rack.fault(machine, kind, amount),
     reset: (machine) => rack.reset(machine),
@@ -147,7 +163,12 @@ async function assemble(
     setPower: async (machine, state) => rack.machine(machine)[state === "on" ? "powerOn" : "powerOff"]("by hand"),
     files: (machine) => ({ ...simulated(machine).disk.files }),
     media: (machine) => rack.machine(machine).media,
-    setActionTime: (milliseconds) => void (simulation.actionTime = milliseconds),
+    setActionTime: (milliseconds) => {
+      if ("settings" in fleet) throw new Error("The actions of virtual machines take the time that they need");
+      fleet.simulation.actionTime = milliseconds;
+    },
+    logIn: (machine, command) => logIn(folder, virtual(machine).facts, command),
+    consolePort: (machine) => (virtual(machine).console.server.address() as AddressInfo).port,
     stopProcess: (name) => services.stop(name),
     startProcess: (name) => services.resume(name),
     api: (method, path, body) => api.request(method, path, body),

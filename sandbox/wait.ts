@@ -3,9 +3,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 const POLL_MS = 40;
 const TIMEOUT_MS = 120_000;
 
+export interface WaitOptions {
+  signal?: AbortSignal;
+  timeoutMs?: number;
+  pollMs?: number;
+}
+
 /** Polls until `isDone` holds. A check that throws counts as "not yet", and explains the failure at the deadline. */
-export async function waitFor(what: string, isDone: () => Promise<boolean>, signal?: AbortSignal): Promise<void> {
-  const deadline = Date.now() + TIMEOUT_MS;
+export async function waitFor(
+  what: string,
+  isDone: () => Promise<boolean>,
+  { signal, timeoutMs = TIMEOUT_MS, pollMs = POLL_MS }: WaitOptions = {},
+): Promise<void> {
+  const deadline = Date.now() + timeoutMs;
   let lastError = "";
   while (Date.now() < deadline) {
     signal?.throwIfAborted();
@@ -14,9 +24,9 @@ export async function waitFor(what: string, isDone: () => Promise<boolean>, sign
     } catch (error) {
       lastError = `: ${messageOf(error)}`;
     }
-    await sleep(POLL_MS);
+    await sleep(pollMs);
   }
-  throw new Error(`Gave up waiting for ${what} after ${TIMEOUT_MS / 1000} s${lastError}`);
+  throw new Error(`Gave up waiting for ${what} after ${timeoutMs / 1000} s${lastError}`);
 }
 
 /** Like `Promise.all`, but fails only when all have ended, so that nothing starts after the clean-up. */

@@ -10,9 +10,12 @@ export interface InstallContext {
   folder: Folder;
   /** tink-server's port on loopback. */
   grpcPort: number;
+  slowIpmi: boolean;
   log: Log;
   /** Aborted when the sandbox stops. */
   stopped: AbortSignal;
+  /** Adds a clean-up. They run one by one, the latest first. */
+  onStop(cleanUp: () => unknown): void;
 }
 
 /** A controller is ready when it logs this line, which controller-runtime does once its caches are filled. */

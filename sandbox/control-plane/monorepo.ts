@@ -2,6 +2,7 @@ import { freePort, isListening, LOOPBACK } from "../ports";
 import { allEnded } from "../wait";
 import { hasStartedWorkers, InstallContext } from "./context";
 import { createLoopbackPolicy, loopbackPolicyInEffect } from "./loopback-policy";
+import { rufioEnvironment } from "./slow-ipmi";
 
 const SWITCHES = { "tink-controller": "tink-controller", "tink-server": "tink-server", rufio: "rufio-controller" };
 // By default the binary listens on the public address and serves DHCP.
@@ -23,7 +24,8 @@ async function start(context: InstallContext, binary: string, name: keyof typeof
     ...Object.values(SWITCHES).map((service) => `--enable-${service}=${service === SWITCHES[name]}`),
   ];
   const isReady = name === "tink-server" ? () => isListening(context.grpcPort) : hasStartedWorkers;
-  await context.services.start(name, { command, isReady });
+  const env = name === "rufio" ? await rufioEnvironment(context) : {};
+  await context.services.start(name, { command, env, isReady });
 }
 
 async function startController(context: InstallContext, binary: string): Promise<void> {

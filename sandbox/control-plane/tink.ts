@@ -6,6 +6,7 @@ import { NAMESPACE } from "./control-plane";
 import { hasStartedWorkers, InstallContext } from "./context";
 import { Kubelet, NO_LISTENERS } from "./kubelet";
 import { createLoopbackPolicy, loopbackPolicyInEffect } from "./loopback-policy";
+import { rufioEnvironment } from "./slow-ipmi";
 
 // Upstream's kustomize role names the resource `job`, which grants nothing. Its Helm chart has it right.
 const JOB_RULE = {
@@ -34,11 +35,13 @@ function withJobRule(object: KubernetesObject): KubernetesObject {
   return { ...object, rules: [...(object.rules as unknown[]), JOB_RULE] };
 }
 
-async function startRufio({ controlPlane, services, folder, log }: InstallContext): Promise<void> {
+async function startRufio(context: InstallContext): Promise<void> {
+  const { controlPlane, services, folder, log } = context;
   await loopbackPolicyInEffect(controlPlane.api);
   const rufio = join(await tinkTools(LATEST_TINK, log), "rufio");
   await services.start("rufio", {
     command: [rufio, `--kubeconfig=${folder.path("kubeconfig")}`, ...NO_LISTENERS],
+    env: await rufioEnvironment(context),
     isReady: hasStartedWorkers,
   });
 }
@@ -54,6 +57,6 @@ async function deploymentsAreReady({ controlPlane }: InstallContext, kubelet: Ku
       );
       return items.every(({ status }) => status.readyReplicas);
     },
-    kubelet.crashed.signal,
+    { signal: kubelet.crashed.signal },
   );
 }

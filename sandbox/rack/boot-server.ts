@@ -1,8 +1,13 @@
 import { Api, unlessStatus } from "../control-plane/api";
 
+export interface HardwareInterface {
+  dhcp?: { mac?: string; ip?: { address?: string; gateway?: string }; name_servers?: string[] };
+  netboot?: { allowPXE?: boolean };
+}
+
 interface Hardware {
   metadata: { name: string; namespace: string };
-  spec?: { agentID?: string; interfaces?: { dhcp?: { mac?: string }; netboot?: { allowPXE?: boolean } }[] };
+  spec?: { agentID?: string; interfaces?: HardwareInterface[] };
 }
 
 export interface BootAnswer {
@@ -27,8 +32,17 @@ export class BootServer {
     return { allowPXE: allowing !== undefined, workerId: (allowing ?? candidates[0])?.spec?.agentID ?? mac };
   }
 
+  /** The interfaces of all Hardware. */
+  async interfaces(): Promise<HardwareInterface[]> {
+    return (await this.list()).flatMap(({ spec }) => spec?.interfaces ?? []);
+  }
+
+  private async list(): Promise<Hardware[]> {
+    return (await this.api.request<{ items: Hardware[] }>("GET", `${API}/hardware`)).items;
+  }
+
   private async listWith(mac: string): Promise<Hardware[]> {
-    const { items } = await this.api.request<{ items: Hardware[] }>("GET", `${API}/hardware`);
+    const items = await this.list();
     for (const { metadata, spec } of items) {
       for (const { dhcp } of spec?.interfaces ?? []) {
         if (dhcp?.mac) this.paths.set(dhcp.mac, `${API}/namespaces/${metadata.namespace}/hardware/${metadata.name}`);

@@ -111,7 +111,9 @@ export abstract class Machine {
     return { from: "disk", detail: "override ignored" };
   }
 
+  /** Does nothing if that action is running already. */
   protected startAction(name: string): void {
+    if (this.runningAction === name) return;
     this.runningAction = name;
     this.record("action-start", name);
   }

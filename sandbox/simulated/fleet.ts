@@ -19,7 +19,7 @@ export interface FleetOptions {
 
 /** Makes the simulated machines, switched off. A change to the simulation's `actionTime` reaches them all. */
 export async function simulateMachines(
-  { controlPlane: { api }, grpcPort, stopped }: InstallContext,
+  { controlPlane: { api }, grpcPort, onStop }: InstallContext,
   events: EventLog,
   options: FleetOptions,
 ): Promise<{ machines: SimulatedMachine[]; simulation: Simulation }> {
@@ -27,7 +27,7 @@ export async function simulateMachines(
   // All sandboxes use the same addresses. Holding our SSH port's number on 127.0.0.1 keeps the others from choosing it.
   const reservation = createServer((socket) => socket.destroy());
   const sshPort = await listenOnFreePort(reservation);
-  stopped.addEventListener("abort", () => {
+  onStop(() => {
     reservation.close();
     workflowService.close();
   });

@@ -9,7 +9,7 @@ const oneAtATime = pLimit(1);
 function findInstaller(): string {
   // `conda init` and the like define a shell function, and name the program only in these variables.
   const candidates = [
-    ...["micromamba", "mamba", "conda"].map(findOnPath),
+    ...["micromamba", "mamba", "conda"].map((name) => findOnPath(name)),
     process.env.MAMBA_EXE,
     process.env.CONDA_EXE,
   ];

@@ -58,16 +58,26 @@ export async function buildKubernetesPlugin(log: Log): Promise<string> {
   return join(await goTools("pulumi-kubernetes", "about 8 minutes on two cores", KUBERNETES_PLUGIN, log), "program");
 }
 
-/** Puts the Kubernetes plugin in a Pulumi home, under the version that the installed SDK asks for. */
-export async function provideKubernetesPlugin(pulumiHome: string, log: Log): Promise<void> {
+/** The Kubernetes plugin for the installed SDK's version: the user's own, or else our build. */
+export async function kubernetesPluginFor(log: Log): Promise<{ version: string; path: string; isUsers: boolean }> {
   const manifest = require.resolve("@pulumi/kubernetes/package.json", { paths: [process.cwd(), __dirname] });
   const { version } = JSON.parse(readFileSync(manifest, "utf8")) as { version: string };
-  const program = join("plugins", `resource-kubernetes-v${version}`, "pulumi-resource-kubernetes");
-  const usersOwn = join(process.env.PULUMI_HOME ?? join(homedir(), ".pulumi"), program);
-  const target = join(pulumiHome, program);
-  await mkdir(dirname(target), { recursive: true });
-  if (existsSync(usersOwn)) return symlink(usersOwn, target);
+  const usersOwn = pluginIn(process.env.PULUMI_HOME ?? join(homedir(), ".pulumi"), version);
+  const isUsers = existsSync(usersOwn);
+  return { version, path: isUsers ? usersOwn : await buildKubernetesPlugin(log), isUsers };
+}
 
-  await symlink(await buildKubernetesPlugin(log), `${target}-build`);
+function pluginIn(pulumiHome: string, version: string): string {
+  return join(pulumiHome, "plugins", `resource-kubernetes-v${version}`, "pulumi-resource-kubernetes");
+}
+
+/** Puts the Kubernetes plugin in a Pulumi home, under the version that the installed SDK asks for. */
+export async function provideKubernetesPlugin(pulumiHome: string, log: Log): Promise<void> {
+  const { version, path, isUsers } = await kubernetesPluginFor(log);
+  const target = pluginIn(pulumiHome, version);
+  await mkdir(dirname(target), { recursive: true });
+  if (isUsers) return symlink(path, target);
+
+  await symlink(path, `${target}-build`);
   await writeFile(target, `#!/bin/sh\nSDK_VERSION=${version} exec "$0-build" "$@"\n`, { mode: 0o755 });
 }

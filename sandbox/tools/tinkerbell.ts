@@ -13,6 +13,7 @@ const RUFIO = "github.com/tinkerbell/rufio";
 const RUFIO_VERSION = "v0.6.3";
 
 export const LATEST_TINK = "v0.12.2";
+const LATEST_MODULES = { [TINK]: LATEST_TINK, [RUFIO]: RUFIO_VERSION };
 export const TINK_VERSIONS = [LATEST_TINK, "v0.10.1"];
 export const IMAGES = { "tink-controller": "tink-controller", "tink-server": "tink" } as const;
 
@@ -20,10 +21,16 @@ export const IMAGES = { "tink-controller": "tink-controller", "tink-server": "ti
 export function tinkTools(version: string, log: Log): Promise<string> {
   const build: GoBuild =
     version === LATEST_TINK
-      ? { modules: { [TINK]: version, [RUFIO]: RUFIO_VERSION }, packages: [...TINK_PROGRAMS, RUFIO] }
+      ? { modules: LATEST_MODULES, packages: [...TINK_PROGRAMS, RUFIO] }
       : // Rufio's controller-runtime lets the two releases share compiled packages.
         { modules: { [TINK]: version, "sigs.k8s.io/controller-runtime": "v0.19.4" }, packages: TINK_PROGRAMS };
   return goTools(`tink-${version}`, "about 2 minutes on two cores", build, log);
+}
+
+/** The folder of tink-worker. It shares the modules, and so the compiled packages, of the latest release. */
+export function tinkWorkerTools(log: Log): Promise<string> {
+  const build = { modules: LATEST_MODULES, packages: [`${TINK}/cmd/tink-worker`] };
+  return goTools("tink-worker", "about a minute", build, log);
 }
 
 export interface Release {

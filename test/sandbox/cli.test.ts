@@ -35,11 +35,17 @@ describe("tinkerbell-sandbox", () => {
     await refuses(["fault", "node-1", "fire"], 2, /no fault "fire"/);
     await refuses(["up", "--machines", "many"], 2, /--machines takes a whole number/);
     await refuses(["up", "--tinkerbell", "v9"], 1, /Choose v0.12.2, v0.10.1 or the path/);
+    await refuses(["up", "--vms", "1", "--machines", "1"], 1, /Virtual machines replace the simulated ones/);
+    await refuses(["fault", "node-1", "no-ssh", "--amount", "2"], 2, /no-ssh takes no amount/);
+    await refuses(["exec"], 2, /exec takes COMMAND/);
+    await refuses(["exec", "--", "true"], 1, /No sandbox is running/);
     await refuses(["press", "node-1"], 1, /No sandbox is running/);
     await refuses(["up", "--dir", "mine"], 1, /has its own kubeconfig/);
     assert.equal(readFileSync(join(cwd, "mine/kubeconfig"), "utf8"), "precious");
     const bare = { PATH: cwd, XDG_CACHE_HOME: cwd, MAMBA_EXE: undefined, CONDA_EXE: undefined };
     await refuses(["up"], 1, /Get micromamba from/, bare);
+    await refuses(["up", "--slow-ipmi"], 1, /apt-get install ipmitool/, bare);
+    await refuses(["up", "--vms", "1"], 1, /apt-get install qemu-system-x86 |need Linux on x86-64/, bare);
   });
 
   it("starts, takes commands, and stops without a trace", async function () {
@@ -56,6 +62,9 @@ describe("tinkerbell-sandbox", () => {
     assert.ok(read("hardware.csv").includes(`\nnode-2,${machines["node-2"].bmc.address},admin,`));
     const shell = await start(["sh", "-c", ". .sandbox/env; kubectl get deployment; pulumi whoami -v"], cwd, {}).ended;
     assert.match(shell.output, /tink-server +1\/1[^]*pulumi-state/);
+
+    assert.match((await cli("exec", "--", "kubectl", "get", "deployment", "-o", "name")).output, /tink-server/);
+    await refuses(["console", "node-1"], 1, /node-1 is simulated/);
 
     await cli("fault", "node-1", "in-installer");
     await cli("press", "node-2");

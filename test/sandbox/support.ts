@@ -35,13 +35,17 @@ export async function register(sandbox: Sandbox, name: string, allowPXE: boolean
 let jobs = 0;
 
 /** Has Rufio run the tasks, and returns how the Job ended. */
-export async function runJob(sandbox: Sandbox, machine: string, tasks: object[]): Promise<string> {
+export async function runJob(sandbox: Sandbox, machine: string, tasks: object[], timeout?: number): Promise<string> {
   const name = `job-${++jobs}`;
   await create(sandbox, `${BMC}/jobs`, "Job", name, { machineRef: { name: machine, namespace: "tink-system" }, tasks });
-  return eventually(async () => {
-    const { status } = await sandbox.api("GET", `${BMC}/jobs/${name}`);
-    return status?.conditions?.find((each: any) => each.type !== "Running" && each.status === "True")?.type;
-  }, `${name} to end`);
+  return eventually(
+    async () => {
+      const { status } = await sandbox.api("GET", `${BMC}/jobs/${name}`);
+      return status?.conditions?.find((each: any) => each.type !== "Running" && each.status === "True")?.type;
+    },
+    `${name} to end`,
+    timeout,
+  );
 }
 
 export function createTemplate(sandbox: Sandbox) {
