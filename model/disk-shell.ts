@@ -2,9 +2,13 @@
 export const DISK_SHELL = String.raw`set -eu -o pipefail
 MIB=1048576
 fail() { echo "$*" >&2; exit 1; }
+# A missing program prints nothing, which a check would take for good news.
+need() { for program in "$@"; do command -v "$program" >/dev/null || fail "this action's image has no $program"; done; }
+need basename dirname readlink
 need_disk() {
   # A plain file among the devices is what an earlier action leaves after writing to a mistyped name.
   case $(dirname "$1") in /dev | /dev/disk/*) [ -b "$1" ] ;; *) [ -b "$1" ] || [ -f "$1" ] ;; esac || fail "no such disk: $1"
+  [ ! -b "$1" ] || [ -d /sys/class/block ] || fail "cannot check the partitions of $1: /sys is not mounted"
 }
 kernel_name() { basename "$(readlink -f "$1")"; }
 size_of() { if [ -b "$1" ]; then blockdev --getsize64 "$1"; else stat -Lc %s "$1"; fi; }

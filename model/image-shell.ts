@@ -8,6 +8,7 @@ import { UNPACKERS } from "./download";
  * MiB, its head, so that is held back in a file until everything else has been verified and written.
  */
 const COMMON = String.raw`${DISK_SHELL}
+need od tr
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 head=$work/head
@@ -58,7 +59,7 @@ ${Object.entries(UNPACKERS)
   true:*) fail "the URL has no suffix that says how to unpack it" ;;
   *) unpacker=cat ;;
 esac
-command -v $unpacker >/dev/null || fail "this action's image has no $unpacker"
+need $unpacker
 fetch() { wget -q -O - "$1"; }
 unpack() { if [ $unpacker = cat ]; then cat; else $unpacker -dc; fi; }
 case $CHECKSUM in
@@ -163,7 +164,11 @@ if is_partition; then fail "$DEST_DISK is a partition, not a disk"; fi
 [ "$sector" = 512 ] || fail "$DEST_DISK does not have the 512-byte sectors of a cloud image"
 if [ -b "$DEST_DISK" ]; then
   own=$(kernel_name "$DEST_DISK")
-  for other in $(blkid | grep -i ' LABEL="cidata"' | cut -d: -f1); do
+  need blkid awk
+  # The blkid of util-linux exits with 2 if it finds nothing.
+  volumes=$(blkid) || [ $? = 2 ] || fail "blkid failed, so other disks cannot be checked for a cloud-init seed"
+  seeds=$(echo "$volumes" | awk -F: 'tolower($0) ~ / label="cidata"/ { print $1 }')
+  for other in $seeds; do
     [ "$other" = "/dev/$own" ] || [ -e "/sys/class/block/$own/$(basename "$other")" ] ||
       fail "$other holds another cloud-init seed, which could configure this install. Wipe it first"
   done
