@@ -5,7 +5,7 @@ import { Duplex, Readable } from "node:stream";
 import { spawnTethered } from "../child";
 import { Facts } from "../rack/facts";
 import { tapOf } from "./network";
-import { FIRMWARE, QEMU, tool } from "./requirements";
+import { FIRMWARE, IPXE, QEMU, tool } from "./requirements";
 
 export type Accelerator = "kvm" | "tcg";
 
@@ -14,7 +14,7 @@ export interface QemuOptions {
   accelerator: Accelerator;
   /** The path of each drive's content. */
   disks: string[];
-  /** Puts the NICs before the disks in the boot order. */
+  /** Tries the NICs before the disks. */
   netboot: boolean;
   /** The file descriptor for QEMU's own messages. */
   log: number;
@@ -51,19 +51,21 @@ function commandOf({ facts, accelerator, disks, netboot }: QemuOptions): string[
   const { cpu, memory, macs, drives } = facts;
   const nics = macs.flatMap((mac, index) => [
     ...["-netdev", `tap,id=nic${index},ifname=${tapOf(facts, index)},script=no,downscript=no`],
-    ...["-device", `virtio-net-pci,netdev=nic${index},mac=${mac},${netboot ? `bootindex=${index}` : "romfile="}`],
+    ...["-device", `virtio-net-pci,netdev=nic${index},mac=${mac},romfile=`],
   ]);
   const storage = drives.flatMap(({ model, serial, identifier }, index) => [
     "-drive",
     `if=none,id=disk${index},format=raw,file=${disks[index]},cache=unsafe,discard=unmap,detect-zeroes=unmap`,
     "-device",
     `scsi-hd,drive=disk${index},scsi-id=${index},product=${model},serial=${serial},wwn=0x${identifier},` +
-      `rotation_rate=1,bootindex=${macs.length + index}`,
+      `rotation_rate=1,bootindex=${index + 1}`,
   ]);
   return [
     ...baseCommand(accelerator),
     // A reboot ends QEMU, so that the next start can follow the BMC's boot override.
     "-no-reboot",
+    // If iPXE fails, the disks come next. With the NICs in its boot order, the firmware would spend minutes on each.
+    ...(netboot ? ["-kernel", IPXE] : []),
     ...["-smp", String(cpu.coresEach), "-m", `${memory.modules * memory.gibibytesEach}G`],
     ...["-smbios", `type=1,manufacturer=${facts.manufacturer},product=${facts.model},serial=${facts.serial}`],
     ...[CONTROL_FD, CONSOLE_FD, WORKER_FD].flatMap((fd) => ["-chardev", `socket,id=fd${fd},fd=${fd}`]),

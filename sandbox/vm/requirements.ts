@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { findOnPath } from "../child";
 
 export const FIRMWARE = { code: "/usr/share/OVMF/OVMF_CODE_4M.fd", variables: "/usr/share/OVMF/OVMF_VARS_4M.fd" };
+export const IPXE = "/usr/lib/ipxe/ipxe.efi";
 export const QEMU = "qemu-system-x86_64";
 
 /** Debian keeps some of the tools in sbin, which not every root shell has on its PATH. */
@@ -11,7 +12,7 @@ export const systemPath = (): string => `${process.env.PATH}:/usr/sbin:/sbin`;
 const PACKAGES = {
   "qemu-system-x86": QEMU,
   ovmf: FIRMWARE.code,
-  "ipxe-qemu": "/usr/lib/ipxe/qemu/efi-virtio.rom",
+  ipxe: IPXE,
   "dnsmasq-base": "dnsmasq",
   iproute2: "ip",
   "util-linux": "nsenter",
