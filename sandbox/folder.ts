@@ -72,7 +72,9 @@ export function writePrivate(path: string, contents: string): string {
 
 export function isAlive(pid: number): boolean {
   try {
-    return pid > 0 && process.kill(pid, 0);
+    // A killed process that its parent has not collected yet (state Z) still takes signals.
+    const isZombie = process.platform === "linux" && /^State:\sZ/m.test(readFileSync(`/proc/${pid}/status`, "utf8"));
+    return pid > 0 && !isZombie && process.kill(pid, 0);
   } catch {
     return false;
   }
