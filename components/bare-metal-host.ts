@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { hostSchema, HostSighting, hostSpecOf, HostStatus, hostStatusOf } from "../model/host";
 import { digest } from "../model/json";
+import { standingOf } from "../model/report";
 import { parse } from "../model/values";
 import { PowerOutputs } from "../provider/stub";
 import { Scope } from "./dynamic";
@@ -66,18 +67,21 @@ export class BareMetalHost extends SingleRun {
     const namespace = namespaceFor(scope, args?.namespace, hardware);
     const template =
       args?.image && new Template(`${name}-image`, { namespace, registry, cloudImage: args.image }, { parent: this });
-    const compiled = scope.compile({ ...only(true), namespace, hardware, template }, ({ value, secretPaths }) => {
-      const host = parse(hostSchema, value);
-      const imageIsSecret = secretPaths.some(
-        ([key, field = "url"]) => key === "image" && ["url", "checksum"].includes(field),
-      );
-      const spec = hostSpecOf(host, imageIsSecret);
-      return {
-        ...spec,
-        secretPaths,
-        power: { name: host.hardware, namespace: host.namespace, online: host.online, timeouts: host.timeouts },
-      };
-    });
+    const compiled = scope.compile(
+      { ...only(true), namespace, hardware, template },
+      ({ value, secretPaths, markedPaths }) => {
+        const host = parse(hostSchema, value);
+        const imageIsSecret = markedPaths.some(
+          ([key, field = "url"]) => key === "image" && ["url", "checksum"].includes(field),
+        );
+        const spec = hostSpecOf(host, imageIsSecret);
+        return {
+          ...spec,
+          secretPaths,
+          power: { name: host.hardware, namespace: host.namespace, online: host.online, timeouts: host.timeouts },
+        };
+      },
+    );
 
     let sighting!: pulumi.Output<HostSighting>;
     const results = declareRollout(scope, compiled, {
@@ -90,7 +94,9 @@ export class BareMetalHost extends SingleRun {
       },
       followedBy: (ran) => {
         // A run moves the power, and a machine that was refused may be somebody else's.
-        const after = ran.apply((get) => (get().refusal ? "refused" : digest(soleReport(get()).entry?.last)));
+        const after = ran.apply((get) =>
+          get().refusal ? "refused" : digest(standingOf(soleReport(get())).claim?.last),
+        );
         const host = compiled.apply((get) => JSON.stringify(get().power));
         const power = scope.dynamic<Pick<PowerOutputs, "sighting">>(
           "Power",
@@ -109,13 +115,10 @@ export class BareMetalHost extends SingleRun {
     Object.assign(this, fieldsOf(status, STATUS_KEYS));
     // A secret image is not in the record.
     const isCurrent = pulumi.all([results, compiled]).apply(([ran, get]) => {
-      const { entry, outdated } = soleReport(ran());
-      return (
-        entry?.success &&
-        !entry.external &&
-        !outdated &&
-        entry.goal?.memberRevision === Object.values(get().settings.overrides)[0]?.revision
-      );
+      const report = soleReport(ran());
+      const { claim, installed } = standingOf(report);
+      const revision = Object.values(get().settings.overrides)[0]?.revision;
+      return installed && !claim?.external && !report.outdated && installed.install.memberRevision === revision;
     });
     this.provisionedImage = pulumi
       .all([this.provisionedImage, isCurrent])

@@ -1,13 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Connection } from "../provider/stub";
 import { secretIf } from "./inputs";
+import { rawValueOf } from "./sdk";
 
 type Setting = pulumi.Output<string | undefined>;
 
-/** In a preview the SDK calls an input that was left out unknown. Only the raw value tells it from one that is. */
 function given(setting: Setting): Setting {
-  const raw = (setting as unknown as { promise(withUnknowns: true): Promise<unknown> }).promise(true);
-  return pulumi.output(raw.then((value) => (value === undefined ? undefined : setting)));
+  return pulumi.output(rawValueOf(setting).then((value) => (value === undefined ? undefined : setting)));
 }
 
 export function providerOf(component: pulumi.Resource): pulumi.ProviderResource | undefined {

@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/json";
 import { kindOf, Owner, ownerOf } from "../model/owner";
-import { collect, InputError, Problem, redact } from "../model/problems";
-import { Context, ResourceType, stubFor } from "../provider/stub";
+import { InputError, messageOf, Problem, redact } from "../model/problems";
+import { Context, ResourceType, stubFor, tokenOf } from "../provider/stub";
 import { connectionOf, providerOf } from "./connection";
-import { Boxed, Resolved, resolveInputs, whenSettled } from "./inputs";
-import { ComponentKind, Registration, registry } from "./registry";
+import { Boxed, Resolved, resolveInputs } from "./inputs";
+import { ComponentKind, DynamicResource, Registration, registry, withoutStack } from "./registry";
+import { isProtected, whenSettled } from "./sdk";
 
 export type Dynamic<Outputs> = pulumi.CustomResource & { readonly [K in keyof Outputs]: pulumi.Output<Outputs[K]> };
 
@@ -17,7 +18,8 @@ interface DynamicOptions<Outputs> {
   context?: () => Promise<Partial<Context>>;
 }
 
-class DynamicResource extends pulumi.CustomResource {}
+/** The resources that put their stack's name on cluster objects, or look for it there. */
+const ON_MACHINES: ResourceType[] = ["Objects", "Lease", "Rollout", "Verdict", "Power", "Labels"];
 
 /** The SDK formats three stack traces for each property, in case a promise leaks. It is a fifth of a large preview. */
 function withoutStackTraces<T>(make: () => T): T {
@@ -57,6 +59,7 @@ export class Scope {
       resource: component,
       provider: providerOf(component),
       reference: name,
+      protect: isProtected(component),
       waits: Boolean(options.dependsOn ?? options.parent),
     };
     if (!this.registry.add(this.registration)) {
@@ -91,7 +94,13 @@ export class Scope {
       if (other) this.referenced.push(other);
       return other?.reference ?? null;
     };
-    const compiled = resolveInputs(args, standIn).apply(async (resolved) => {
+    const stop = (problems: Problem[]): Promise<never> => (
+      this.refuse(problems),
+      this.registry.settled() as Promise<never>
+    );
+    const onError = (error: unknown): Promise<never> =>
+      stop([{ message: `an argument failed: ${messageOf(withoutStack(error))}` }]);
+    const compiled = resolveInputs(args, standIn, onError).apply(async (resolved) => {
       this.keepSecret(resolved().secrets);
       const problems: Problem[] = resolved()
         .secretPaths.filter((path) => path.at(-1) === "revision" || path.includes("postActions"))
@@ -99,11 +108,12 @@ export class Scope {
           field: path.join("."),
           message: "is recorded on the Hardware in clear, and so cannot be a secret",
         }));
-      const result = collect(problems, {}, () => check(resolved()));
-      if (problems.length === 0) return () => result as T;
-      this.refuse(problems);
-      await this.registry.settled();
-      throw new InputError(problems);
+      try {
+        const result = check(resolved());
+        return problems.length === 0 ? () => result : stop(problems);
+      } catch (error) {
+        return stop([...problems, ...(error instanceof InputError ? error.problems : [{ message: messageOf(error) }])]);
+      }
     });
     this.compilations.push(compiled);
     return compiled;
@@ -116,7 +126,7 @@ export class Scope {
     options: DynamicOptions<Outputs> = {},
   ): Dynamic<Outputs> {
     const outputs: Record<string, string> = options.outputs ?? {};
-    const token = `pulumi-nodejs:dynamic/tinkerbell:${type}`;
+    const token = tokenOf(type);
     // As an Output, the URN would make this child depend on all its siblings.
     const ownUrn = new Promise<string>((resolve) => pulumi.createUrn(this.name, token, this.component).apply(resolve));
     const context = ownUrn.then(async (urn) => {
@@ -125,8 +135,7 @@ export class Scope {
       const context: Context = {
         urn,
         preview: pulumi.runtime.isDryRun(),
-        // The SDK keeps what a resource inherits here, and nowhere public.
-        protect: Boolean((resource as unknown as { __protect?: boolean }).__protect),
+        protect: isProtected(resource),
         declared: type === "Objects" || type === "Rollout" ? this.registry.declared() : undefined,
         secrets: this.secrets,
         ...(await options.context?.()),
@@ -137,6 +146,7 @@ export class Scope {
       ...mapValues(outputs, () => undefined),
       ...inputs,
       owner: this.owner,
+      stack: ON_MACHINES.includes(type) ? this.registry.stackId() : undefined,
       context: pulumi.secret(context),
       __provider: stubFor(type),
     };

@@ -16,6 +16,7 @@ export class Hardware extends pulumi.ComponentResource {
     const split = scope.compile(args, (resolved) => {
       const { name: objectName = name, ...machine } = resolved.value;
       return splitMachines(
+        scope,
         assembleInventory({ machines: { [String(objectName)]: machine } }, defaultNamespace()),
         resolved,
       );

@@ -1,10 +1,14 @@
 import * as pulumi from "@pulumi/pulumi";
+import { credentialsIn } from "../model/url-credentials";
+import { whenSettled } from "./sdk";
 
 /** Arguments with every Input resolved. */
 export interface Resolved {
   value: Record<string, unknown>;
-  /** Where the Pulumi secrets were. */
+  /** Where the Pulumi secrets were, and the URLs with a password, which are secret whether or not they are marked. */
   secretPaths: string[][];
+  /** Only the former. */
+  markedPaths: string[][];
   /** Every text inside them. */
   secrets: string[];
 }
@@ -27,14 +31,19 @@ function textsIn(value: unknown): string[] {
 
 /**
  * Resolves the Inputs anywhere in `args`, noting which were secret, where `pulumi.output` would make the whole of it
- * secret. `standIn` gives what takes the place of a resource.
+ * secret. `standIn` gives what takes the place of a resource. An Input that fails goes to `onError`, and no further.
  */
-export function resolveInputs(args: object, standIn: (resource: pulumi.Resource) => unknown): Boxed<Resolved> {
+export function resolveInputs(
+  args: object,
+  standIn: (resource: pulumi.Resource) => unknown,
+  onError: (error: unknown) => Promise<never>,
+): Boxed<Resolved> {
   const leaves: Leaf[] = [];
   const copy = (value: unknown, path: string[], set: (value: unknown) => void): void => {
     if (typeof value !== "object" || value === null) return set(value);
     if (value instanceof Promise || pulumi.Output.isInstance(value)) {
-      leaves.push({ path, output: pulumi.output(value), set });
+      const given = pulumi.output(value);
+      leaves.push({ path, output: pulumi.output(whenSettled(given).then(() => given, onError)), set });
     } else if (pulumi.Resource.isInstance(value)) copy(standIn(value), path, set);
     else {
       const result = (Array.isArray(value) ? [] : {}) as Record<string, unknown>;
@@ -51,10 +60,13 @@ export function resolveInputs(args: object, standIn: (resource: pulumi.Resource)
   return pulumi.all(leaves.map(({ output }) => pulumi.unsecret(output))).apply(async (values) => {
     const isSecret = await secrecy;
     leaves.forEach((leaf, index) => leaf.set(values[index]));
+    const markedPaths = leaves.filter((_, index) => isSecret[index]).map(({ path }) => path);
+    const unmarked = credentialsIn(root);
     const resolved: Resolved = {
       value: root,
-      secretPaths: leaves.filter((_, index) => isSecret[index]).map(({ path }) => path),
-      secrets: textsIn(values.filter((_, index) => isSecret[index])),
+      markedPaths,
+      secretPaths: [...markedPaths, ...unmarked.map(({ path }) => path)],
+      secrets: [...textsIn(values.filter((_, index) => isSecret[index])), ...unmarked.map(({ text }) => text)],
     };
     return () => resolved;
   });
@@ -67,9 +79,4 @@ export function fieldsOf<T extends object>(whole: pulumi.Output<T>, keys: readon
 
 export function secretIf<T>(isSecret: boolean, value: T): pulumi.Output<T> {
   return (isSecret ? pulumi.secret(value) : pulumi.output(value)) as pulumi.Output<T>;
-}
-
-/** Resolves when `output` does, also in a preview that cannot know its value. */
-export async function whenSettled(output: pulumi.Output<unknown>): Promise<void> {
-  await (output as unknown as { isKnown: Promise<boolean> }).isKnown;
 }

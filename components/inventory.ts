@@ -53,7 +53,7 @@ export class Inventory extends pulumi.ComponentResource {
         bmcsOf: (entries, problems) => fencedBmcs((credentials as unknown[]).flat(), entries, problems),
       });
       return {
-        ...splitMachines(machines, resolved),
+        ...splitMachines(scope, machines, resolved),
         namesByMac: () => namesByMac(Object.entries(machines)),
         namespaces: new Set(Object.values(machines).map((machine) => machine.namespace)),
       };

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import * as pulumi from "@pulumi/pulumi";
+import { pick } from "../model/json";
 import { Chooser } from "../model/members";
 import { describeOwner } from "../model/owner";
 import { RolloutSpec } from "../model/rollout-spec";
+import { Sources } from "../model/staleness";
 import { Scope } from "./dynamic";
 import { Registration } from "./registry";
 
@@ -11,8 +12,8 @@ function namesOf({ objects, kind, reference }: Registration): Set<string> | unde
   return objects?.names ?? (kind !== "Inventory" && typeof reference === "string" ? new Set([reference]) : undefined);
 }
 
-/** The Objects resources that make what a rollout refers to by name, which it must wait for. */
-export function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec): pulumi.Resource[] {
+/** The components that declare what a rollout refers to by name, which it must wait for. */
+export function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec): Registration[] {
   const { components } = scope.registry;
   const position = components.indexOf(scope.registration);
   const byName = (kind: "Hardware" | "Template", names: (string | undefined)[] | undefined): string[] | undefined =>
@@ -30,14 +31,22 @@ export function suppliersOf(scope: Scope, { selection, settings }: RolloutSpec):
     const { objects, waits, provider, owner } = other;
     const [wanted, names] = [objects && wantedOf[objects.kind], namesOf(other)];
     if (!objects || (wanted && !wanted.some((name) => names?.has(name) ?? true))) return [];
-    if (index < position) return [objects.resource];
+    if (index < position) return [other];
     if (provider !== scope.registration.provider) return [];
     // One that is declared later and waits for something could be waiting for us.
-    if (objects.names && !waits) return [objects.resource];
+    if (objects.names && !waits) return [other];
     const message = `refers by name to ${describeOwner(owner)}, which could be applied too late. Declare that first, or pass the component`;
     if (wanted && names) scope.refuse([{ message }]);
     return [];
   });
+}
+
+/** What these components declare for a rollout's machines and templates. One that names its members needs only theirs. */
+export function sourcesOf(suppliers: Registration[], { selection }: RolloutSpec): Sources[] {
+  const keys = selection.members?.map((name) => `${selection.namespace}/${name}`);
+  return suppliers.flatMap(({ owner, objects: { kind, digests } = {} }) =>
+    kind && digests ? { owner, kind, digests: keys && kind === "Hardware" ? pick(digests, keys) : digests } : [],
+  );
 }
 
 const predecessorsByRollout = new WeakMap<Registration, Registration[]>();

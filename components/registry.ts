@@ -1,10 +1,9 @@
-import { inspect } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
-import { Owner } from "../model/owner";
+import { Owner, ownerOf } from "../model/owner";
 import { describeProblem, listLines, Problem } from "../model/problems";
 import { Selection } from "../model/rollout-spec";
-import { packOwners } from "../provider/stub";
-import { whenSettled } from "./inputs";
+import { packDeclared, stubFor, tokenOf } from "../provider/stub";
+import { whenSettled } from "./sdk";
 
 export type ComponentKind =
   | "Hardware"
@@ -27,6 +26,7 @@ export interface Registration {
   provider?: pulumi.ProviderResource;
   /** For a Cluster's pool. */
   partOf?: Registration;
+  protect: boolean;
   /** The user made it wait for something, which could be anything. */
   waits: boolean;
   /** What stands for it in another component's arguments. */
@@ -37,7 +37,12 @@ export interface Registration {
   /** An Inventory's: lists of credentials that Clusters give its machines as BMCs, until it is too late for that. */
   fencing?: unknown[];
   /** The objects that it declares, once its arguments are known. */
-  objects?: { kind: "Hardware" | "Template"; names?: Set<string>; resource: pulumi.Resource };
+  objects?: {
+    kind: "Hardware" | "Template";
+    names?: Set<string>;
+    digests?: Record<string, string>;
+    resource: pulumi.Resource;
+  };
   rollout?: {
     /** Once its arguments are known. */
     selection?: Selection;
@@ -52,17 +57,20 @@ export interface Registration {
 }
 
 /**
- * An error that Pulumi shows as it is. The SDK would put the name of one of our inner properties before its message,
- * and attach a promise that Node can take twenty seconds to print.
+ * What everything that depends on a mistake waits for. An error must never travel through our Outputs instead: the SDK
+ * keeps V8's debugger on, which then walks every path through the promises that depend on it, for minutes and gigabytes.
  */
-function refusalError(message: string): Error {
-  return Object.defineProperties(new pulumi.RunError(message), {
-    message: { get: () => message, set: () => undefined },
-    [inspect.custom]: { value: () => message },
-  });
+export const NEVER = new Promise<never>(() => undefined);
+
+/** The SDK prints an error's stack in colour, which never ends on Node 20 if one of the SDK's own frames is in it. */
+export function withoutStack<T>(error: T): T {
+  return error instanceof Error ? Object.assign(error, { stack: "" }) : error;
 }
 
+const INLINE_STOP_MS = 5000;
+
 class DynamicProvider extends pulumi.ProviderResource {}
+export class DynamicResource extends pulumi.CustomResource {}
 
 /** What one run of a program has declared. */
 export class Registry {
@@ -70,20 +78,38 @@ export class Registry {
   readonly problems: Problem[] = [];
   /** Set by a program in which no rollout depends on a verdict: a failure then waits for all of them. */
   holdsVerdictsForAll = false;
+  /** By MAC or address: the machine that has it. */
+  readonly identities = new Map<string, { machine: string; component: Registration }[]>();
   private readonly owners = new Set<Owner>();
   private readonly byResource = new Map<unknown, Registration>();
   private readonly awaited = new Set<Registration["rollout"]>();
   /** Shared, or each rollout would wait for each other. */
   private ending?: Promise<void>;
   private packed?: string;
-  private refusal?: Error;
+  private hasFailed = false;
   private provider?: pulumi.ProviderResource;
+  private id?: pulumi.Output<string>;
 
-  /** Resolves once the program has had its turn to declare the rest, and rejects if any of it was wrong. */
+  /** Resolves once the program has had its turn to declare the rest. If any of it was wrong, the command ends instead. */
   async settled(): Promise<void> {
     await new Promise((resolve) => setImmediate(resolve));
     if (this.problems.length === 0) return;
-    throw (this.refusal ??= refusalError(listLines([...new Set(this.problems.map(describeProblem))])));
+    if (!this.hasFailed) this.fail(listLines([...new Set(this.problems.map(describeProblem))]));
+    return NEVER;
+  }
+
+  private fail(message: string): void {
+    this.hasFailed = true;
+    void Promise.reject(withoutStack(new pulumi.RunError(message)));
+    // A program's process now ends by itself. An inline program's does not, so a resource whose check fails stops the engine.
+    const props = { owner: this.ownerOf("Verdict"), stop: true, __provider: stubFor("Verdict") };
+    const stop = (): unknown =>
+      new DynamicResource(tokenOf("Verdict"), "arguments", props, { provider: this.dynamicProvider() });
+    setTimeout(stop, INLINE_STOP_MS).unref();
+  }
+
+  private ownerOf(kind: string): Owner {
+    return ownerOf(pulumi.getProject(), pulumi.getStack(), kind, "tinkerbell");
   }
 
   /**
@@ -93,6 +119,14 @@ export class Registry {
   dynamicProvider(): pulumi.ProviderResource {
     // Older engines replace each resource that changes provider, unless both names start with "default".
     return (this.provider ??= new DynamicProvider("pulumi-nodejs", "default_tinkerbell", {}));
+  }
+
+  /** Tells this state from any other of the same name, such as one on another backend. */
+  stackId(): pulumi.Output<string> {
+    const props = { owner: this.ownerOf("StackId"), __provider: stubFor("StackId") };
+    return (this.id ??= new DynamicResource(tokenOf("StackId"), "tinkerbell", props, {
+      provider: this.dynamicProvider(),
+    }).id);
   }
 
   /** Lets every rollout that has begun come to its end, since Pulumi starts nothing new after a failure. */
@@ -122,7 +156,7 @@ export class Registry {
   }
 
   declared(): string {
-    return (this.packed ??= packOwners([...this.owners]));
+    return (this.packed ??= packDeclared(this.components.map(({ owner, protect }) => ({ owner, protect }))));
   }
 
   of(resource: unknown): Registration | undefined {

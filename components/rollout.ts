@@ -1,14 +1,15 @@
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/json";
 import { listLines } from "../model/problems";
-import { Report } from "../model/report";
+import { readReport, Report } from "../model/report";
 import { earlySelectionSchema, RolloutSpec } from "../model/rollout-spec";
 import { RolloutOutputs } from "../provider/stub";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
-import { Boxed, Resolved, resolveInputs, secretIf, whenSettled } from "./inputs";
-import { predecessorsOf, siblingsOf, suppliersOf } from "./ordering";
-import { Registration } from "./registry";
+import { Boxed, Resolved, resolveInputs, secretIf } from "./inputs";
+import { predecessorsOf, siblingsOf, sourcesOf, suppliersOf } from "./ordering";
+import { NEVER, Registration } from "./registry";
+import { whenSettled } from "./sdk";
 
 export interface Results {
   reports: Record<string, Report>;
@@ -54,6 +55,13 @@ function failureOf({ reports, refusal }: Results, paused: boolean): string {
   return lines.length > 0 ? listLines(lines) : "";
 }
 
+/** What deleting the component does, for the details of a destroy's preview. */
+function describeRelease({ reports }: Results, spec: RolloutSpec | undefined): string {
+  const { template, powerOff } = spec?.settings.onRelease ?? {};
+  const steps = ["released", template && `erased by ${template}`, powerOff && "powered off"].filter(Boolean);
+  return `${Object.keys(reports).join(", ") || "none"} (if this is deleted: ${steps.join(", ")})`;
+}
+
 /** The Lease, Rollout and Verdict under a component. No result waits for the Verdict. */
 export function declareRollout(
   scope: Scope,
@@ -78,14 +86,16 @@ export function declareRollout(
   const predecessors = new Promise<void>((resolve) => setImmediate(resolve)).then(() =>
     predecessorsOf(scope, options.after, options.follows),
   );
-  const dependsOn = Promise.all([predecessors, whenSettled(settings), registry.settled()]).then(async ([earlier]) => {
-    const resources = [
-      ...scope.referenced.flatMap((other) => (other.rollout ? [] : (other.objects?.resource ?? other.resource))),
-      ...earlier.flatMap((other) => other.rollout?.resource ?? []),
-      ...(known ? suppliersOf(scope, known) : []),
-    ];
+  const suppliers = Promise.all([whenSettled(settings), predecessors, registry.settled()]).then(() => [
+    ...scope.referenced.filter((other) => !other.rollout),
+    ...(known ? suppliersOf(scope, known) : []),
+  ]);
+  const dependsOn = Promise.all([predecessors, suppliers]).then(async ([earlier, others]) => {
     await registry.settled();
-    return resources;
+    return [
+      ...others.map((other) => other.objects?.resource ?? other.resource),
+      ...earlier.flatMap((other) => other.rollout?.resource ?? []),
+    ];
   });
   const blockedBy = pulumi.output(
     predecessors.then((earlier) =>
@@ -93,7 +103,11 @@ export function declareRollout(
     ),
   );
 
-  const lease = scope.dynamic("Lease", { connection, settings }, { dependsOn });
+  const lease = scope.dynamic(
+    "Lease",
+    { connection, settings },
+    { dependsOn, context: async () => ({ machines: known?.selection.members }) },
+  );
   const resource = scope.dynamic<RolloutOutputs>(
     "Rollout",
     {
@@ -109,14 +123,16 @@ export function declareRollout(
       dependsOn,
       outputs: { reports: "plain", refusal: "plain", key: "secret" },
       context: async () => {
-        await predecessors;
-        return { siblings: known?.selection.claims ? await siblingsOf(scope) : [] };
+        // Once the Lease has its URN, everything that it waited for knows its arguments.
+        await whenSettled(lease.urn);
+        const sources = known && sourcesOf(await suppliers, known);
+        return { sources, siblings: known?.selection.claims ? await siblingsOf(scope) : [] };
       },
     },
   );
   const results = pulumi.all([resource.reports, resource.refusal]).apply(([texts, refusal]) => {
     const parsed: Results = {
-      reports: mapValues(texts ?? {}, (text) => JSON.parse(text) as Report),
+      reports: mapValues(texts ?? {}, (text) => readReport(text, scope.owner)),
       refusal: refusal ?? "",
     };
     return () => parsed;
@@ -129,9 +145,11 @@ export function declareRollout(
   const choosing = Object.fromEntries(
     Object.entries(options.choosing).filter(([key]) => key in earlySelectionSchema.shape),
   );
-  const chosen = resolveInputs(choosing, (other) => registry.of(other)?.reference ?? null).apply(
-    (get) => void (state.selection ??= earlySelectionSchema.safeParse(get().value).data),
-  );
+  const chosen = resolveInputs(
+    choosing,
+    (other) => registry.of(other)?.reference ?? null,
+    () => NEVER,
+  ).apply((get) => void (state.selection ??= earlySelectionSchema.safeParse(get().value).data));
   if (choosing.adopt !== undefined) state.adopts = whenSettled(chosen);
   lease.urn.apply(() => (state.begun = true));
 
@@ -142,6 +160,10 @@ export function declareRollout(
     return text;
   });
   const wait = whenSettled(failure).then(() => (pulumi.runtime.isDryRun() ? registry.untilRolloutsEnd() : undefined));
-  scope.dynamic("Verdict", { failure: verdict }, { dependsOn: wait.then(() => [resource]) });
+  scope.dynamic(
+    "Verdict",
+    { failure: verdict, machines: results.apply((get) => describeRelease(get(), known)) },
+    { dependsOn: wait.then(() => [resource]) },
+  );
   return results;
 }

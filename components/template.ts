@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { isObject, JsonObject } from "../model/json";
 import { describeProblem } from "../model/problems";
 import { compileTemplate } from "../model/template";
+import { credentialsIn } from "../model/url-credentials";
 import { Action } from "./actions";
 import { defaultNamespace } from "./connection";
 import { Scope } from "./dynamic";
@@ -42,16 +43,28 @@ export class Template extends pulumi.ComponentResource {
     super("tinkerbell:index:Template", name, {}, opts);
     const scope = new Scope(this, "Template", name, opts);
     const split = scope.compile(args, ({ value, secretPaths }): Split => {
-      const { name: objectName, namespace = defaultNamespace(), data, source, warnings } = compileTemplate(name, value);
+      const {
+        name: objectName,
+        namespace = defaultNamespace(),
+        data,
+        source,
+        effect,
+        warnings,
+      } = compileTemplate(name, value);
       for (const warning of warnings) void pulumi.log.warn(describeProblem(warning), this);
       // The digest of a secret would let it be guessed.
       const hasUserData =
         isObject(value.cloudImage) && Boolean(value.cloudImage.userData ?? value.cloudImage.networkData);
       const [shown, hidden] =
-        secretPaths.length > 0 || hasUserData || hasRegistryPassword(value)
+        secretPaths.length > 0 || hasUserData || hasRegistryPassword(value) || credentialsIn(data).length > 0
           ? [{ secret: true }, { data, source }]
           : [{ data, source }, undefined];
-      return { items: { [objectName]: { namespace, ...shown } }, secrets: { [objectName]: hidden }, allSecret: false };
+      return {
+        items: { [objectName]: { namespace, effect, ...shown } },
+        secrets: { [objectName]: hidden },
+        digests: { [`${namespace}/${objectName}`]: source },
+        allSecret: false,
+      };
     });
     const objects = declareObjects(scope, "templates", split);
     scope.registration.reference = args?.name ?? name;

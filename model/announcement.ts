@@ -1,76 +1,107 @@
-import { Decision } from "./decide";
+import { describeDisk, layersAtRisk } from "./disk";
+import { afterOf } from "./hand-over";
+import { Member, nextTask } from "./member-plan";
 import { describeOwner } from "./owner";
 import { describeProblem } from "./problems";
-import { Member, recordUnder, releaseActsOn, Rollout, RolloutPlan } from "./rollout-plan";
+import { heldLayerOf, holdsData } from "./record";
+import { Rollout } from "./rollout";
+import { RolloutPlan } from "./rollout-plan";
+import { Decision } from "./situation";
 
 export interface Announcement {
   notes: string[];
   warnings: string[];
 }
 
-function fateOf(
-  decision: Decision,
-  { assignment }: Member,
-  { settings }: Rollout,
-  certain: boolean,
-): [keyof Announcement, string] | undefined {
-  const will = certain ? "will" : "may";
+type Fate = [level: keyof Announcement, text: string];
+
+function fateOfRun(
+  { ground, reason }: Decision & { action: "run" },
+  { assignment, record, situation }: Member,
+  will: string,
+): Fate {
+  const { owner, install } = situation;
+  const { templateName } = assignment;
+  const after = afterOf(situation);
+  const builds = Object.keys(after).length > 0;
+  if (builds && !install.replaces && layersAtRisk(record.disk, { owner, install, after }).size === 0) {
+    return [
+      heldLayerOf(record, owner)?.state === "done" ? "warnings" : "notes",
+      `${will} run ${templateName} (${reason})`,
+    ];
+  }
+  const isReinstall = holdsData(record.disk) && !builds && (ground !== "retry" || heldLayerOf(record, owner)?.served);
+  const what = isReinstall || ground === "overwrite" ? `be reinstalled with ${templateName}` : `run ${templateName}`;
+  const erases = install.replaces ? "erases" : "may erase";
+  return [
+    "warnings",
+    `${will} ${what} (${reason}), which ${erases} its disk. That holds ${describeDisk(record.disk, owner)}`,
+  ];
+}
+
+function fateOf(decision: Decision, member: Member, { settings, owner }: Rollout, certain: boolean): Fate | undefined {
   switch (decision.action) {
     case "run":
       if (settings.paused) return ["notes", `will not run yet (${settings.paused})`];
-      return decision.reinstall || decision.row === 10
-        ? ["warnings", `${will} be reinstalled with ${assignment.templateName} (${decision.reason})`]
-        : ["notes", `${will} run ${assignment.templateName} (${decision.reason})`];
-    case "attach":
+      return fateOfRun(decision, member, certain ? "will" : "may");
+    case "resume":
       return ["notes", "will resume an unfinished run"];
     case "wait":
-      return ["notes", `may run, after the run of ${describeOwner(decision.holder)}`];
+      return ["notes", `may run, after the run of ${describeOwner(decision.holder, owner)}`];
     case "adopt":
       return ["notes", "will be adopted, and nothing will run"];
-    case "stuck":
+    case "overdue":
       return ["warnings", "will fail, as the last run is past its deadline; a new `revision` or `adopt` ends it"];
+    case "fail":
+      return ["warnings", `will fail, and nothing will run: ${decision.reason}`];
     case "keep":
       if (settings.rerunOnChange && !certain) return ["warnings", "may be reinstalled (the template is not known yet)"];
       return decision.outdated
         ? ["warnings", "outdated (the template or its inputs have changed); nothing runs until `revision` is new"]
         : undefined;
-    default:
+    case "refuse":
       return undefined;
   }
+}
+
+function sideEffectOf(member: Member, rollout: Rollout): Fate | undefined {
+  const { decision, record } = member;
+  if (decision.action !== "keep" && decision.action !== "adopt") return undefined;
+  if (record.run?.power && record.run.step !== "install" && nextTask(member, rollout) === "callOff")
+    return ["warnings", "may be restarted from its disk, as an unfinished run is called off"];
+  return record.switchedOff && !rollout.settings.paused ? ["notes", "will be switched on again"] : undefined;
 }
 
 /** Names every machine that will or may run or be released, and why, one line for each fate. */
 export function announce(rollout: Rollout, plan: RolloutPlan, certain: boolean): Announcement {
   const fates = { notes: new Map<string, string[]>(), warnings: new Map<string, string[]>() };
-  const add = (name: string, level: keyof Announcement, fate: string): void => {
-    fates[level]
-      .set(fate, fates[level].get(fate) ?? [])
-      .get(fate)
-      ?.push(name);
+  const add = (name: string, fate: Fate | undefined): void => {
+    const [level, text] = fate ?? [];
+    if (level && text)
+      fates[level]
+        .set(text, fates[level].get(text) ?? [])
+        .get(text)
+        ?.push(name);
   };
   for (const member of plan.members) {
-    const { name, decision, next, record } = member;
-    for (const step of next ? [decision, next] : [decision]) {
-      const fate = fateOf(step, member, rollout, certain);
-      if (fate) add(name, ...fate);
-    }
-    const { run } = record;
-    if (
-      run?.owner === rollout.owner &&
-      run.powered &&
-      run.phase !== "running" &&
-      ["keep", "adopt"].includes(decision.action)
-    ) {
-      add(name, "warnings", "may be restarted from its disk, as an unfinished run is called off");
-    }
+    const { name, decision, next } = member;
+    for (const step of next ? [decision, next] : [decision]) add(name, fateOf(step, member, rollout, certain));
+    add(name, sideEffectOf(member, rollout));
   }
   const { template, powerOff } = rollout.settings.onRelease;
-  for (const hardware of plan.leaving) {
-    const acts = releaseActsOn(recordUnder(rollout, hardware), hardware, rollout.owner, rollout.isDeclared);
-    const steps = acts ? [template && `will run ${template}`, powerOff && "will be powered off"].filter(Boolean) : [];
-    add(hardware.metadata.name, "warnings", ["will be released (no longer a member)", ...steps].join(", "));
+  for (const { name, record, reach } of plan.leaving) {
+    const steps = [
+      "will be released (no longer a member)",
+      reach.disks && template && `will run ${template}`,
+      reach.power && powerOff && "will be powered off",
+    ];
+    const erased = reach.disks && template ? `. Its disk holds ${describeDisk(record.disk, rollout.owner)}` : "";
+    add(name, ["warnings", steps.filter(Boolean).join(", ") + erased]);
   }
+  for (const { subject = "", ...warning } of plan.warnings) add(subject, ["warnings", describeProblem(warning)]);
   const lines = (level: keyof Announcement): string[] =>
-    [...fates[level]].map(([fate, names]) => `${names.join(", ")}: ${fate}`);
-  return { notes: lines("notes"), warnings: [...lines("warnings"), ...plan.warnings.map(describeProblem)] };
+    [...fates[level]].map(([message, names]) =>
+      describeProblem({ subject: names.filter(Boolean).join(", "), message }),
+    );
+  return { notes: lines("notes"), warnings: lines("warnings") };
 }

@@ -1,11 +1,12 @@
 import { createHmac } from "node:crypto";
 import { Boot } from "./boot";
-import { bootInterfaceOf, macsOf } from "./hardware";
+import { bootInterfaceOf } from "./hardware";
 import { canonical, digest } from "./json";
 import { annotationOf, HardwareObject, TemplateObject } from "./kubernetes";
-import { Goal, Run } from "./record";
+import { Install, Run } from "./record-schema";
 import { Settings } from "./rollout-spec";
 import { Outline, outlineTemplate } from "./template-outline";
+import { effectOfTemplate } from "./template-effect";
 import { World } from "./world";
 
 /** What one machine is to run. */
@@ -19,7 +20,7 @@ export interface Assignment {
   byHand: boolean;
   byController: boolean;
   secret: boolean;
-  goal: Goal;
+  install: Install;
 }
 
 const outlines = new WeakMap<TemplateObject, Outline>();
@@ -35,14 +36,23 @@ export function workerIdOf(world: World, hardware: HardwareObject): string | und
   return (world.dialect?.bootsWithAgentID && hardware.spec?.agentID) || bootInterfaceOf(hardware)?.dhcp?.mac;
 }
 
+/** How a rollout tells whether a template or its inputs have changed. */
+export interface Digesting {
+  /** Makes the digest of secret inputs; without it they are left out. */
+  key?: string;
+  /** The digest of a Template as the program declares it, which the cluster may not have yet. */
+  declaredSource?: (name: string) => string | undefined;
+}
+
 function digestsOf(
   template: TemplateObject | undefined,
   hardwareMap: object,
   { hardwareMapIsSecret: mapIsSecret = false, node }: Settings,
-  key?: string,
-): Pick<Goal, "digest" | "secretDigest"> {
+  { key, declaredSource }: Digesting,
+): Pick<Install, "digest" | "secretDigest"> {
   if (!template) return {};
-  const source = annotationOf(template, "source") ?? digest(template.spec?.data);
+  const source =
+    declaredSource?.(template.metadata.name) ?? annotationOf(template, "source") ?? digest(template.spec?.data);
   const templateIsSecret = annotationOf(template, "secret") !== undefined;
   const secrecy = Number(templateIsSecret) + 2 * Number(mapIsSecret);
   // A node's digest without this mark covers our own script too, so the two cannot be compared.
@@ -55,13 +65,12 @@ function digestsOf(
   return { digest: open, secretDigest: `${mark}${digest(key).slice(0, 8)}:${mac.slice(0, 24)}` };
 }
 
-/** `key` makes the digest of secret inputs; without it they are left out. */
 export function assign(
   world: World,
   settings: Settings,
   hardware: HardwareObject,
   purpose: Run["purpose"],
-  key?: string,
+  digesting: Digesting = {},
 ): Assignment {
   const { namespace, hardwareMapIsSecret = false } = settings;
   const { name } = hardware.metadata;
@@ -72,7 +81,10 @@ export function assign(
   const inputs = { ...settings.hardwareMap, ...override?.hardwareMap };
   const pools =
     (override?.template ?? override?.hardwareMap)
-      ? digestsOf(world.get("Template", namespace, settings.template ?? ""), settings.hardwareMap, settings)
+      ? digestsOf(world.get("Template", namespace, settings.template ?? ""), settings.hardwareMap, settings, {
+          ...digesting,
+          key: undefined,
+        })
       : {};
   const byHand = !hardware.spec?.bmcRef && (settings.mayBootByHand || !settings.boot.mode);
   const mac = bootInterfaceOf(hardware)?.dhcp?.mac ?? "";
@@ -92,12 +104,14 @@ export function assign(
     byHand,
     byController: settings.drivenBy === "controller" && (boot.toggle || boot.mode !== undefined),
     secret: hardwareMapIsSecret || annotationOf(template, "secret") !== undefined,
-    goal: {
+    install: {
       revision: settings.revision,
       memberRevision: override?.revision,
       clusterRevision: settings.clusterRevision,
-      macs: macsOf(hardware),
-      ...digestsOf(template, inputs, settings, key),
+      template: templateName || undefined,
+      actions: template && outlineOf(template).actions,
+      ...effectOfTemplate(template, hardware),
+      ...digestsOf(template, inputs, settings, digesting),
       poolDigest: pools.digest,
       image: settings.image,
       node: settings.node,

@@ -4,7 +4,7 @@ import * as values from "./values";
 const device = z.enum(["pxe", "disk", "bios", "cdrom", "safe"]);
 const efiBoot = z.boolean().optional();
 
-const bmcActionSchema = z
+export const bmcActionSchema = z
   .strictObject({
     powerAction: z.enum(["on", "off", "soft", "cycle", "reset"]),
     oneTimeBootDeviceAction: z.strictObject({ device: z.array(device).length(1), efiBoot }),

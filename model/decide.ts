@@ -1,213 +1,217 @@
-import { WorkflowView } from "./generations";
-import { describeOwner, nameOf, Owner, sameStack } from "./owner";
+import { asIfFinal } from "./claims";
+import { howToName } from "./consent";
+import { deadlineOf } from "./deadline";
+import { describeDisk, effectOf, layersAtRisk, withOutcome } from "./disk";
+import { afterOf, heirMustWait, predecessorsOf } from "./hand-over";
+import { isOutdated, newRevision, onlyLostOverride } from "./install";
+import { describeOwner, nameOf, sameStack, sameStackName } from "./owner";
 import { someNames } from "./problems";
-import { Entry, entryOf, Goal, MachineRecord, othersOf, REVISIONS, Run } from "./record";
-import { Timeouts } from "./rollout-spec";
+import { heldLayerOf, holdersOf, holdsData, isAbout, layersInUse, UNREADABLE } from "./record";
+import { Effect, Layer, MachineRecord, Run } from "./record-schema";
+import { Decision, Ground, Situation } from "./situation";
 
-/** Everything that decides whether one machine runs. */
-export interface Situation {
-  owner: Owner;
-  record: MachineRecord;
-  /** The Workflow of the record's run, if it exists. */
-  workflow?: Pick<WorkflowView, "stage" | "state" | "started" | "startedAt">;
-  now: number;
-  timeouts: Timeouts;
-  goal: Goal;
-  boot?: Pick<Run["boot"], "toggle" | "mode" | "byController">;
-  adopt: boolean;
-  external?: true;
-  overwrite: boolean;
-  after: string[];
-  rerunOnChange: boolean;
-  protect: boolean;
-  isDeclared: (owner: Owner) => boolean;
-  /** Signs of use that are not in the record, each as a phrase. */
-  foreignUse: string[];
-}
+const refuse = (reason: string): Decision => ({ action: "refuse", reason });
 
-/** `row` is the row of the table in docs/when-machines-run.md. */
-export type Decision = { row: number } & (
-  | { action: "wait"; holder: Owner }
-  | { action: "attach" }
-  | { action: "run"; reason: string; reinstall: boolean }
-  | { action: "adopt" }
-  | { action: "keep"; outdated: boolean }
-  | { action: "inherit"; from: Owner }
-  | { action: "stuck" }
-  | { action: "refuse"; reason: string }
-);
-
-export function hasStarted(run: Run, workflow: Situation["workflow"]): boolean {
-  if (run.result) return run.result.started;
-  // A Workflow that vanished unseen may have run.
-  return run.phase === "running" || (workflow ? workflow.started : run.phase === "wait");
-}
-
-export function deadlineOf(
-  run: Run,
-  { workflow, timeouts, now }: Pick<Situation, "workflow" | "timeouts" | "now">,
-): number {
-  const since = Date.parse(run.since);
-  if (run.phase === "running") return since + timeouts.run;
-  if (workflow?.started) return (workflow.startedAt ?? now) + timeouts.run;
-  return since + timeouts.boot + (run.phase === "boot" || run.boot.byController ? timeouts.bmc : 0);
-}
-
-export function sharesMac(recorded: Goal | undefined, macs: string[]): boolean {
-  return !recorded?.macs.length || recorded.macs.some((mac) => macs.includes(mac));
-}
-
-function newRevision(goal: Goal, recorded: Goal | undefined): string | undefined {
-  const key = REVISIONS.find((k) => goal[k] !== undefined && goal[k] !== recorded?.[k]);
-  const member = goal.memberRevision?.startsWith("image:") ? "its image URL" : "its own `revision`";
-  return key && `${key === "memberRevision" ? member : "`revision`"} is new`;
-}
-
-function isOutdated(goal: Goal, recorded: Goal | undefined): boolean {
-  // Only digests that were made alike can be compared, and doubt must not look like a change.
-  const comparable = (["secretDigest", "digest"] as const).find(
-    (key) => goal[key] && goal[key].split(":")[0] === recorded?.[key]?.split(":")[0],
+/** A run, unless it would undo what a protected resource has installed. */
+function run(situation: Situation, ground: Ground, reason: string): Decision {
+  const { record, owner, install, protect, isProtected, adopt } = situation;
+  if (protect && heldLayerOf(record, owner)?.served) {
+    return refuse(`${reason}, but the resource is protected. Set \`protect: false\` to reinstall`);
+  }
+  const atRisk = layersAtRisk(record.disk, { owner, install, after: afterOf(situation) });
+  const victim = layersInUse(record, owner).find((layer) => {
+    const claim = record.claims[layer.by];
+    return layer.served && atRisk.has(layer) && claim && isProtected(layer.by, claim);
+  });
+  if (!victim) return { action: "run", ground, reason };
+  const orAdopt = sameStack(owner, victim.by) ? "" : `, or ${howToName("adopt", adopt)} to take it as it is`;
+  const whose = describeOwner(victim.by, owner);
+  return refuse(
+    `${reason}, but a run would undo the work of ${whose}, which is protected. Set \`protect: false\` there${orAdopt}`,
   );
-  return comparable !== undefined && goal[comparable] !== recorded?.[comparable];
 }
 
-function rerun(situation: Situation, row: number, reason: string): Decision {
-  if (!situation.protect) return { row, action: "run", reason, reinstall: true };
+/** The disk holds something that is not ours to erase, unless `overwrite` says so. */
+function needsConsent(situation: Situation, why: string): Decision {
+  const { adopt, overwrite } = situation;
+  if (overwrite === "given") return run(situation, "overwrite", "it is named in `overwrite`");
+  return refuse(
+    `${why}. To keep that, ${howToName("adopt", adopt)}; to erase it, ${howToName("overwrite", overwrite)}`,
+  );
+}
+
+const mayHoldData = (situation: Situation, reasons: string[]): Decision =>
+  needsConsent(situation, `may hold someone's data: ${someNames(reasons, 3)}`);
+
+const SERVING = "it is switched on and shows an SSH banner";
+
+/** A run that nobody has asked for by name. */
+function unlessServing(situation: Situation, ground: "first" | "retry", reason: string): Decision {
+  return situation.isServing ? mayHoldData(situation, [SERVING]) : run(situation, ground, reason);
+}
+
+const UNCERTAIN: Record<Exclude<Layer["state"], "done" | "broken">, string> = {
+  unseen: "nobody saw the end of its last run, so the system may be working",
+  doubtful: "a later run on the machine may have erased what this resource put there",
+  erased: "a later run on the machine has erased what this resource put there",
+};
+
+/** We hold the machine, and have run on it or adopted it. */
+function decideOnOurLayer(situation: Situation, layer: Layer, isOverdue: boolean): Decision {
+  const { record, owner, install, adopt, overwrite } = situation;
+  const revision = newRevision(install, layer);
+  const ways = `Set a new \`revision\` to install it, or ${howToName("adopt", adopt)} to accept it as it is`;
+  const isSameMachine = isAbout(record.disk, situation.macs);
+  if (revision) return run(situation, "revision", revision);
+  if (adopt === "given") return { action: "adopt" };
+  if (isOverdue) return { action: "overdue" };
+  if (layer.state === "done" && isSameMachine && !record.claims[owner]?.leftCluster) {
+    const outdated = isOutdated(install, layer.install);
+    return outdated && situation.rerunOnChange && !onlyLostOverride(install, layer.install)
+      ? run(situation, "change", "its template or inputs changed, and `rerunOnChange` is set")
+      : { action: "keep", outdated };
+  }
+  if (overwrite === "given") return run(situation, "overwrite", "it is named in `overwrite`");
+  if (layer.state === "broken") return unlessServing(situation, "retry", "its last run failed");
+  if (!isSameMachine) return refuse(`has no MAC in common with the machine that was installed. ${ways}`);
+  if (layer.state === "done") return refuse(`was taken out of its cluster when it was released. ${ways}`);
+  const reinstalled = predecessorsOf(situation).find(({ id, change }) => layer.after[id] !== change);
+  if (layer.state === "erased" && reinstalled)
+    return run(situation, "after", `"${nameOf(reinstalled.by)}" has run again`);
   return {
-    row,
-    action: "refuse",
-    reason: `${reason}, but the resource is protected. Set \`protect: false\` to reinstall`,
+    action: "fail",
+    reason: `${UNCERTAIN[layer.state]}. ${ways}${layer.state === "erased" ? ". If it has done its job, remove it here" : ""}`,
   };
 }
 
-/** Rows 9 to 11: we have never started anything on this machine. */
-function decideForNewcomer(situation: Situation): Decision {
-  const { owner, record, after, isDeclared, goal } = situation;
-  const others = othersOf(record, owner);
-  const neighbours = others.filter(([other]) => sameStack(owner, other));
-  const isNamed = ([other]: [Owner, Entry]): boolean => after.includes(nameOf(other));
-  const gone = neighbours.filter((pair) => !isDeclared(pair[0]) && !isNamed(pair));
-  const [from, former] = gone.find(([, entry]) => entry.goal?.digest === goal.digest) ?? gone[0] ?? [];
-  if (from) {
-    if (!former?.success || !newRevision(goal, former.goal)) return { row: 9, action: "inherit", from };
-    const reason =
-      `was installed by ${describeOwner(from)}, which is no longer declared, under another \`revision\`. To rename it, ` +
-      `keep that revision for one \`up\`, or use \`adopt\`; to reinstall, add "${nameOf(from)}" to \`after\``;
-    return { row: 9, action: "refuse", reason };
-  }
-  const users = neighbours.filter(([, entry]) => entry.success);
-  if (users.some(isNamed)) return { row: 9, action: "run", reason: "it is next, by `after`", reinstall: false };
-  if (users[0]) {
-    const [user] = users[0];
-    const reason = `is installed by ${describeOwner(user)}. To run this on it as well, add "${nameOf(user)}" to \`after\``;
-    return { row: 9, action: "refuse", reason };
-  }
-  const strangers = others.filter(([other]) => !sameStack(owner, other));
-  const uses = [...strangers.map(([other]) => `it is recorded for ${describeOwner(other)}`), ...situation.foreignUse];
-  if (uses.length === 0) {
-    return entryOf(record, owner)?.last
-      ? { row: 8, action: "run", reason: "its last run failed", reinstall: false }
-      : { row: 11, action: "run", reason: "first run", reinstall: false };
-  }
-  if (situation.overwrite) return { row: 10, action: "run", reason: "it is named in `overwrite`", reinstall: false };
-  const reason = `may hold someone's data: ${someNames(uses, 3)}. Name it in \`adopt\` to keep that, or in \`overwrite\` to erase it`;
-  return { row: 10, action: "refuse", reason };
+/** Why a resource that has put nothing on a disk must take it to hold something. */
+export function reasonsToKeepOff({
+  record,
+  owner,
+  signs,
+  doubts,
+}: Pick<Situation, "record" | "owner" | "signs" | "doubts">): string[] {
+  const { disk } = record;
+  const strangers = holdersOf(record, owner).filter(([other]) => !sameStack(owner, other));
+  return [
+    ...signs.unanswered,
+    ...signs.waiting,
+    ...(holdsData(disk)
+      ? [`its disk holds ${describeDisk(disk, owner)}`]
+      : [...strangers.map(([other]) => `it is recorded for ${describeOwner(other, owner)}`), ...doubts]),
+  ];
 }
 
-/** Rows 3 to 11, for an entry that already reflects any unfinished run. */
-function decideAtRest(situation: Situation, entry: Entry | undefined, stuck: boolean): Decision {
-  const { goal } = situation;
-  if (situation.external ?? entry?.external) {
-    return situation.external === entry?.external && entry?.success
-      ? { row: 6, action: "keep", outdated: false }
-      : { row: 4, action: "adopt" };
+/** The disk holds nothing that is ours. */
+function decideAsNewcomer(situation: Situation): Decision {
+  const { record, owner, adopt, isDeclared } = situation;
+  if (adopt !== "absent" && record.disk.wipedSinceAdopt) {
+    return refuse("was wiped when it was released, so there is nothing to adopt. Take it out of `adopt` to install it");
   }
-  const revision = entry?.goal && newRevision(goal, entry.goal);
-  const adopts = situation.adopt && !entry?.inAdopt;
-  if (entry?.displacedBy && !adopts && !(situation.overwrite && (revision || !entry.goal))) {
-    const ways = "Remove it here, or take it back with `overwrite` and a new `revision`";
-    return { row: 10, action: "refuse", reason: `was taken over by ${describeOwner(entry.displacedBy)}. ${ways}` };
+  if (adopt === "given") return { action: "adopt" };
+  if (adopt === "spent") return mayHoldData(situation, ["`adopt` has named it since before its disk last changed"]);
+  if (predecessorsOf(situation).length > 0 && isAbout(record.disk, situation.macs)) {
+    const { unanswered } = situation.signs;
+    return unanswered.length > 0
+      ? mayHoldData(situation, unanswered)
+      : run(situation, "after", "it is next, by `after`");
   }
-  if (revision && !(entry?.displacedBy && adopts)) {
-    return entry?.served || entry?.displacedBy || stuck
-      ? rerun(situation, 3, revision)
-      : { row: 3, action: "run", reason: revision, reinstall: false };
+  const neighbour = layersInUse(record, owner).find(({ by }) => sameStack(owner, by) && isDeclared(by));
+  if (neighbour) {
+    const way = `To run this on it as well, add "${nameOf(neighbour.by)}" to \`after\`; it runs once that has succeeded. Otherwise remove one of the two`;
+    return refuse(`is installed by ${describeOwner(neighbour.by)}. ${way}`);
   }
-  if (adopts && situation.record.wiped) {
-    const ways =
-      "Take it out of `adopt` to install it; if it was installed since by other means, remove its Hardware's record";
-    return {
-      row: 4,
-      action: "refuse",
-      reason: `was wiped when it was released, so there is nothing to adopt. ${ways}`,
-    };
-  }
-  if (adopts) return { row: 4, action: "adopt" };
-  if (entry?.goal && !stuck && !sharesMac(entry.goal, goal.macs) && entry.success) {
-    const anew = situation.adopt ? " anew (take it out for one `up --skip-preview`)" : "";
-    const ways = `Set a new \`revision\` to install it, or name it in \`adopt\`${anew} if it is installed`;
-    return { row: 5, action: "refuse", reason: `has no MAC in common with the machine that was installed. ${ways}` };
-  }
-  if (entry?.success) {
-    const outdated = isOutdated(goal, entry.goal);
-    const pools = entry.goal?.poolDigest;
-    const onlyLostOverride =
-      goal.poolDigest === undefined && pools !== undefined && !isOutdated(goal, { macs: [], digest: pools });
-    if (outdated && situation.rerunOnChange && !onlyLostOverride) {
-      return rerun(situation, 6, "its template or inputs changed, and `rerunOnChange` is set");
-    }
-    return { row: 6, action: "keep", outdated };
-  }
-  if (stuck) return { row: 7, action: "stuck" };
-  if (entry?.served) return rerun(situation, 8, "its last run failed");
-  if (entry?.goal) return { row: 8, action: "run", reason: "its last run failed", reinstall: false };
-  return decideForNewcomer(situation);
+  const reasons = reasonsToKeepOff(situation);
+  if (reasons.length > 0) return mayHoldData(situation, [situation.obstacle ?? [], reasons].flat());
+  return unlessServing(situation, "first", record.claims[owner]?.last ? "its last run failed" : "first run");
 }
 
-function decideWithOwnRun(situation: Situation, run: Run, entry: Entry | undefined): Decision {
-  const { workflow, goal, now } = situation;
-  const succeeded = run.result ? run.result.succeeded : workflow?.state === "STATE_SUCCESS";
-  if (succeeded) return { row: 2, action: "attach" };
-  if (run.result) return decideAtRest(situation, entry, false);
-  const live = workflow?.stage !== "ended" && now <= deadlineOf(run, situation);
-  if (!hasStarted(run, workflow)) {
-    const decision = decideAtRest(situation, entry, false);
-    const { boot = run.boot } = situation;
-    const bootsAlike = (["toggle", "mode", "byController"] as const).every((key) => boot[key] === run.boot[key]);
-    const stillWanted =
-      decision.action === "run" && bootsAlike && !newRevision(goal, run.goal) && !isOutdated(goal, run.goal);
-    return live && stillWanted && run.purpose === "install" ? { row: 2, action: "attach" } : decision;
+/** An heir is judged as it will be once the rename is final, but runs only what `overwrite` asks for. */
+function decideAsHeir(situation: Situation): Decision {
+  const record = asIfFinal(situation.record, situation.owner);
+  const decision = decideAtRest({ ...situation, record, rerunOnChange: false }, false);
+  if (decision.action !== "run" || decision.ground === "overwrite") return decision;
+  return refuse(heirMustWait(situation, decision.reason));
+}
+
+/** For a record that already shows what any unfinished run of ours has done. */
+function decideAtRest(situation: Situation, isOverdue: boolean): Decision {
+  const { record, owner, signs, adopt } = situation;
+  const claim = record.claims[owner];
+  const layer = heldLayerOf(record, owner);
+  if (claim?.status === "heir") return decideAsHeir(situation);
+  if (situation.external ?? claim?.external) {
+    const isSettled = situation.external === claim?.external && claim?.status === "held";
+    return isSettled ? { action: "keep", outdated: false } : { action: "adopt" };
   }
-  if (live) return { row: 2, action: "attach" };
-  const voided: Entry = {
-    lease: "",
-    ...entry,
-    goal: { ...entry?.goal, ...run.goal },
-    success: undefined,
-    displacedBy: undefined,
+  if (claim?.status === "displaced" || (layer && signs.unanswered.length > 0)) {
+    if (adopt === "given") return { action: "adopt" };
+    const taker = claim?.status === "displaced" && describeOwner(claim.other ?? "", owner);
+    const why = taker ? `was taken over by ${taker}` : `may hold someone's data: ${someNames(signs.unanswered, 3)}`;
+    return needsConsent(situation, `${why}. To leave it to them, remove it here, which touches nothing`);
+  }
+  return layer ? decideOnOurLayer(situation, layer, isOverdue) : decideAsNewcomer(situation);
+}
+
+/** The record as it will stand if its run ends with this effect. */
+export function endedWith(record: MachineRecord, effect: Effect): MachineRecord {
+  const { run: unfinished } = record;
+  if (!unfinished || unfinished.result) return { ...record, run: undefined };
+  const state = effect === "done" ? "STATE_SUCCESS" : "STATE_FAILED";
+  return { ...withOutcome(record, unfinished, { state, actions: [], conditions: [] }, effect), run: undefined };
+}
+
+/** The situation after the record's run has ended with this effect, which spends the consent that it had. */
+export function afterRun(situation: Situation, effect: Effect): Situation {
+  const { record } = situation;
+  if (effect === "none" || record.run?.result) return { ...situation, record: { ...record, run: undefined } };
+  const { overwrite, signs } = situation;
+  return {
+    ...situation,
+    record: endedWith(record, effect),
+    overwrite: overwrite === "given" ? "spent" : overwrite,
+    signs: { ...signs, unanswered: signs.unanswered.filter((sign) => !record.run?.signs?.includes(sign)) },
   };
-  return decideAtRest(situation, voided, workflow?.stage === "running");
 }
 
-/** Whether a machine runs. Every component decides with this, and the first row that matches wins. */
+function decideWithOurRun(situation: Situation, ours: Run): Decision {
+  const { workflow, install, now, timeouts, boot } = situation;
+  const effect = effectOf(ours, workflow);
+  if (effect === "done") return { action: "resume" };
+  const isRunning = !ours.result && workflow?.stage === "running";
+  const isInTime = now <= deadlineOf({ ...ours, timeouts }, workflow);
+  if (isRunning && isInTime) return { action: "resume" };
+  const decision = decideAtRest(afterRun(situation, effect), isRunning);
+  const isStillWanted =
+    decision.action === "run" &&
+    ours.purpose === "install" &&
+    (["toggle", "mode", "byController"] as const).every((key) => boot[key] === ours.boot[key]) &&
+    !newRevision(install, ours) &&
+    !isOutdated(install, ours.install);
+  const mayGoOn = effect === "none" && !ours.result && isInTime && workflow?.stage !== "ended";
+  return mayGoOn && isStillWanted ? { action: "resume" } : decision;
+}
+
+/** Whether a resource runs on a machine. docs/when-machines-run.md has the rules in words. */
 export function decide(situation: Situation): Decision {
-  const { owner, record } = situation;
-  const { run } = record;
-  const entry = entryOf(record, owner);
-  if (!run) return decideAtRest(situation, entry, false);
-  if (run.owner === owner) return decideWithOwnRun(situation, run, entry);
-  const atRest = decideAtRest(situation, entry, false);
-  if (sameStack(owner, run.owner)) {
-    // The holder may be waiting for us, so one that has nothing to do here does not wait for it.
-    const standsAside = atRest.action === "inherit" || (atRest.action === "keep" && run.purpose === "install");
-    return standsAside ? atRest : { row: 1, action: "wait", holder: run.owner };
+  const { owner, record, workflow, now } = situation;
+  const { run: unfinished } = record;
+  if (record.unreadable) return refuse(UNREADABLE);
+  if (!unfinished) return decideAtRest(situation, false);
+  if (unfinished.owner === owner) return decideWithOurRun(situation, unfinished);
+  const atRest = decideAtRest(situation, false);
+  const isDisplaced = record.claims[owner]?.status === "displaced";
+  if (sameStack(owner, unfinished.owner) || (sameStackName(owner, unfinished.owner) && !isDisplaced)) {
+    // A run that comes `after` us may be waiting for our result.
+    const layer = heldLayerOf(record, owner);
+    const standsAside = atRest.action === "keep" && layer && !layersAtRisk(record.disk, unfinished).has(layer);
+    return standsAside && unfinished.purpose === "install" ? atRest : { action: "wait", holder: unfinished.owner };
   }
-  const expired = situation.now > deadlineOf(run, situation);
-  if (expired && situation.overwrite && atRest.action === "run") return atRest;
-  const ways = expired ? "Run `up` or `destroy` there, or name it in `overwrite`" : "Try again when it has ended";
-  return {
-    row: 1,
-    action: "refuse",
-    reason: `is held by a run of ${describeOwner(run.owner)}, since ${run.since}. ${ways}`,
-  };
+  const isDead = workflow?.stage === "ended" || now > deadlineOf(unfinished, workflow);
+  if (isDead && (situation.overwrite === "given" || situation.adopt === "given") && atRest.action !== "keep")
+    return atRest;
+  const ways = isDead
+    ? `Run \`up\` or \`destroy\` there, or ${howToName("overwrite", situation.overwrite)}`
+    : "Try again when it has ended";
+  return refuse(`is held by a run of ${describeOwner(unfinished.owner, owner)}. ${ways}`);
 }

@@ -153,7 +153,12 @@ export interface WorkflowView {
   state: State;
   /** Whether any action has begun, so that the disks may have changed. */
   started: boolean;
+  /** By the clock of the Tink server or of the machine, so never to be compared with another time. */
   startedAt?: number;
+  /** By the API server's clock. */
+  createdAt: number;
+  /** The sum of its actions' timeouts, in milliseconds. */
+  timeout: number;
   workers: string[];
   actions: ActionResult[];
   currentAction?: string;
@@ -173,7 +178,14 @@ interface RawStatus {
   tasks?: {
     worker?: string;
     agentID?: string;
-    actions?: { name: string; status?: string; state?: string; startedAt?: string; executionStart?: string }[];
+    actions?: {
+      name: string;
+      status?: string;
+      state?: string;
+      timeout?: number;
+      startedAt?: string;
+      executionStart?: string;
+    }[];
   }[];
 }
 
@@ -211,6 +223,8 @@ export function viewWorkflow(workflow: WorkflowObject): WorkflowView {
     postFailed,
     started: begun.length > 0 || stage === "running",
     startedAt: startedAt > 0 ? startedAt : undefined,
+    createdAt: Date.parse(workflow.metadata.creationTimestamp ?? ""),
+    timeout: rawActions.reduce((sum, { timeout = 0 }) => sum + timeout * 1000, 0),
     workers: tasks.flatMap((task) => task.worker ?? task.agentID ?? []),
     actions,
     currentAction: begun.at(-1)?.name,

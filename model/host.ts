@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { HardwareDetails } from "./details";
-import { digest, mapValues } from "./json";
-import { Owner, sameStack } from "./owner";
-import { Goal, MachineRecord } from "./record";
-import { Report } from "./report";
-import { RolloutSpec, rolloutSpecOf, runFields, Settings } from "./rollout-spec";
+import { digest } from "./json";
+import { Install } from "./record-schema";
+import { Report, standingOf } from "./report";
+import { RolloutSpec, rolloutSpecOf, runFields } from "./rollout-spec";
 import * as values from "./values";
 
 /** A host's arguments that are not its Hardware's. Its Template checks the rest of `image`. */
@@ -23,30 +22,6 @@ function shownUrl(url: string): string {
 
 const revisionOf = (url: string): string => `image:${digest(url)}`;
 
-/**
- * 0.1.0 took a host's revision from the whole URL, with its password and signature. Such a record is of the same image
- * if it has today's whole URL, or shows the same one.
- */
-export function withImageRevision(
-  record: MachineRecord,
-  goal: Goal,
-  { owner, settings: { wholeUrlRevision } }: { owner: Owner; settings: Settings },
-): MachineRecord {
-  const { memberRevision, image } = goal;
-  if (!memberRevision?.startsWith("image:")) return record;
-  const isSame = (old: Goal): boolean =>
-    (old.memberRevision !== undefined && old.memberRevision === wholeUrlRevision) ||
-    (image !== undefined && old.image?.url === image.url);
-  const migrated = (old: Goal, whose: Owner): Goal =>
-    sameStack(owner, whose) && isSame(old) ? { ...old, memberRevision } : old;
-  const { owners, run } = record;
-  return {
-    ...record,
-    owners: mapValues(owners, (entry, whose) => (entry.goal ? { ...entry, goal: migrated(entry.goal, whose) } : entry)),
-    run: run && { ...run, goal: migrated(run.goal, run.owner) },
-  };
-}
-
 export function hostSpecOf(
   { hardware, online, externallyProvisioned, image, ...run }: z.output<typeof hostSchema>,
   imageIsSecret: boolean,
@@ -57,7 +32,6 @@ export function hostSpecOf(
   const shown = image && !imageIsSecret ? { url: shownUrl(image.url), checksum: shownUrl(image.checksum) } : undefined;
   Object.assign(spec.settings, {
     image: shown,
-    wholeUrlRevision: image && image.url !== shownUrl(image.url) ? revisionOf(image.url) : undefined,
     external: externallyProvisioned || undefined,
     paused: online ? undefined : "the host is offline",
   });
@@ -98,16 +72,18 @@ export interface HostStatus {
   errorMessage?: string;
   poweredOn?: boolean;
   hardwareDetails?: HardwareDetails;
-  provisionedImage?: Goal["image"];
+  provisionedImage?: Install["image"];
   credentialsAccepted?: boolean;
   available: boolean;
   lastUpdated?: string;
 }
 
-function provisioningStateOf({ entry, status, leaving }: Report, seen: HostSighting): HostStatus["provisioningState"] {
+function provisioningStateOf(report: Report, seen: HostSighting): HostStatus["provisioningState"] {
+  const { status, leaving } = report;
+  const { claim, installed } = standingOf(report);
   if (leaving) return "deprovisioning";
-  if (entry?.external) return "externally provisioned";
-  if (entry?.success) return "provisioned";
+  if (claim?.external) return "externally provisioned";
+  if (installed) return "provisioned";
   if (!seen.hasBmc && status !== "failed") return "unmanaged";
   if (seen.registrationError) return "registering";
   if (status === "failed") return "provisioning";
@@ -116,7 +92,7 @@ function provisioningStateOf({ entry, status, leaving }: Report, seen: HostSight
 
 /** A host's run and its BMC, in Metal3's words. */
 export function hostStatusOf(report: Report, seen: HostSighting): HostStatus {
-  const installed = report.entry?.success !== undefined;
+  const { claim, installed } = standingOf(report);
   const errors: [HostStatus["errorType"], string | undefined][] = [
     [installed ? "provisioned registration error" : "registration error", seen.registrationError],
     ["provisioning error", report.status === "failed" ? report.error : undefined],
@@ -131,7 +107,7 @@ export function hostStatusOf(report: Report, seen: HostSighting): HostStatus {
     errorMessage,
     poweredOn: seen.poweredOn,
     hardwareDetails: seen.details,
-    provisionedImage: installed && !report.entry?.external ? report.entry?.goal?.image : undefined,
+    provisionedImage: claim?.external ? undefined : installed?.install.image,
     credentialsAccepted: seen.credentialsAccepted,
     available: !seen.hasConsumer && !errorType,
     lastUpdated: seen.time,

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { output, ZodType } from "zod";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -45,4 +46,13 @@ export function sortedByName<T>(items: Iterable<T>, nameOf: (item: T) => string 
   return Array.from(items, (item) => ({ item, key: `${padNumbers(nameOf(item))} ${nameOf(item)}` }))
     .sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0))
     .map(({ item }) => item);
+}
+
+/** The value that `text` stands for, if it is JSON that fits `schema`. */
+export function parseJson<S extends ZodType>(text: string, schema: S): output<S> | undefined {
+  try {
+    return schema.safeParse(JSON.parse(text)).data;
+  } catch {
+    return undefined;
+  }
 }

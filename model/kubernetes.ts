@@ -120,7 +120,7 @@ export const KINDS: Record<Kind, { apiVersion: string; plural: string }> = {
 export const ANNOTATIONS = {
   /** Which resource declares the object, and which of its fields. */
   ownership: "pulumi-tinkerbell/ownership",
-  /** Hardware: who runs it, and who has. */
+  /** Hardware: what its disk holds, who has it, and the run under way. Workflow: a copy, until the run has ended. */
   record: "pulumi-tinkerbell/record",
   /** Hardware: the MACs that may netboot, separated by commas. */
   netboot: "pulumi-tinkerbell/netboot",
@@ -128,7 +128,7 @@ export const ANNOTATIONS = {
   details: "pulumi-tinkerbell/details",
   /** Hardware: JSON of what its BMC said. */
   inspection: "pulumi-tinkerbell/inspection",
-  /** Hardware: present if the file that it was imported from shows it as installed. */
+  /** Hardware: `true` if the file that it came from shows it as installed, or `record` if only by our own record. */
   installed: "pulumi-tinkerbell/installed",
   /** Hardware: `userData`, `networkData` or both, if that file refers to a Secret that was not imported. */
   unread: "pulumi-tinkerbell/unread",
@@ -140,8 +140,10 @@ export const ANNOTATIONS = {
   consumer: "pulumi-tinkerbell/consumer",
   taints: "pulumi-tinkerbell/taints",
   description: "pulumi-tinkerbell/description",
-  /** Template: a digest of the arguments that it was made from. */
+  /** Hardware and Template: a digest of the arguments that it was made from. */
   source: "pulumi-tinkerbell/source",
+  /** Template: JSON of the disks that its actions are known to replace. */
+  effect: "pulumi-tinkerbell/effect",
   /** Template: present if it holds a Pulumi secret. */
   secret: "pulumi-tinkerbell/secret",
   /** Workflow and Job: the resource that it runs for. */

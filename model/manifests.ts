@@ -9,9 +9,14 @@ import {
   BmcMachineObject,
 } from "./kubernetes";
 import { Machine, netbootMacsOf } from "./machine";
+import { TemplateEffect } from "./template-effect";
 import { netmaskOf } from "./values";
 
-export type DeclaredMachine = Machine & { namespace: string };
+export type DeclaredMachine = Machine & {
+  namespace: string;
+  /** A digest of all this but the BMC's credentials, by which a rollout tells that the cluster has it. */
+  source?: string;
+};
 
 /** Smee sends a lease of no time at all if this is left out. */
 export const LEASE_SECONDS = 86_400;
@@ -81,6 +86,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
   };
   const annotations = {
     ...machine.annotations,
+    [ANNOTATIONS.source]: machine.source,
     [ANNOTATIONS.netboot]: netbootMacsOf(machine).join(","),
     [ANNOTATIONS.sharedBmc]: namesLaterSystem(machine.bmc?.address) ? "true" : undefined,
     [ANNOTATIONS.sshPort]: json(machine.sshPort),
@@ -128,10 +134,18 @@ export interface DeclaredTemplate {
   namespace: string;
   data: string;
   source: string;
+  effect?: TemplateEffect;
   secret?: boolean;
 }
 
-export function templateManifest(name: string, { namespace, data, source, secret }: DeclaredTemplate): KubeObject {
-  const annotations = { [ANNOTATIONS.source]: source, ...(secret && { [ANNOTATIONS.secret]: "true" }) };
+export function templateManifest(
+  name: string,
+  { namespace, data, source, effect, secret }: DeclaredTemplate,
+): KubeObject {
+  const annotations = {
+    [ANNOTATIONS.source]: source,
+    ...(effect && { [ANNOTATIONS.effect]: JSON.stringify(effect) }),
+    ...(secret && { [ANNOTATIONS.secret]: "true" }),
+  };
   return { metadata: { name, namespace, annotations }, spec: { data } } as KubeObject;
 }

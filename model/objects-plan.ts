@@ -9,17 +9,18 @@ import {
   secretManifest,
   templateManifest,
 } from "./manifests";
-import { describeOwner, Owner, sameStack } from "./owner";
-import { declareOn, equivalent, ownershipOf } from "./ownership";
+import { Disks, disksToRemember, recordAfterLoss } from "./objects-memory";
+import { describeOwner, isNamesake, Owner, sameStack, sameStackName, stackIdOf } from "./owner";
+import { declareOn, equivalent, Ownership, ownershipOf } from "./ownership";
 import { Problem } from "./problems";
 import { recordOf } from "./record";
 import { World } from "./world";
 
 export interface Declaration {
   owner: Owner;
-  /** Our name in the Pulumi state, if the stack or the resource has been renamed since. */
-  formerOwner?: Owner;
   instance: string;
+  /** From the Pulumi state. */
+  disks: Disks;
   machines: Record<string, DeclaredMachine>;
   templates: Record<string, DeclaredTemplate>;
   /** Whether another resource of this stack declares the object today; undefined while that is not known. */
@@ -43,17 +44,37 @@ export interface ObjectsPlan {
   writes: Wanted[];
   /** Hardware whose machine now goes by another name. */
   superseded: HardwareObject[];
+  /** Those of `wanted` that another state of this stack's name has. */
+  takenBack: Wanted[];
   /** Resources of this stack that we must hear from before we take an object of theirs. */
   undecided: Set<Owner>;
   problems: Problem[];
 }
 
-export function isOurs(
-  object: KubeObject,
-  { owner, formerOwner }: Pick<Declaration, "owner" | "formerOwner">,
-): boolean {
-  const holder = ownershipOf(object)?.owner;
-  return holder !== undefined && (holder === owner || holder === formerOwner);
+/** By the resource's id, which survives an alias, or by its name if that has the stack's id. */
+export function isOurs(object: KubeObject, { owner, instance }: Pick<Declaration, "owner" | "instance">): boolean {
+  const ownership = ownershipOf(object);
+  return ownership?.instance === instance || (ownership?.owner === owner && stackIdOf(owner) !== undefined);
+}
+
+/** Whether the object is that of a lost state of ours, or of one on another backend that has not displaced us. */
+function isNamesakes(object: KubeObject | undefined, declaration: Declaration): boolean {
+  const { owner, retired, displaced = [] } = ownershipOf(object) ?? {};
+  if (!object || !owner || isOurs(object, declaration) || !sameStackName(owner, declaration.owner)) return false;
+  if (sameStack(owner, declaration.owner)) return isNamesake(owner, declaration.owner);
+  return retired ?? !displaced.includes(stackIdOf(declaration.owner) ?? "");
+}
+
+/** Who declares the object from here on. */
+function claimOn(
+  live: KubeObject | undefined,
+  declaration: Declaration,
+): Pick<Ownership, "owner" | "instance" | "displaced"> {
+  const { owner, instance } = declaration;
+  const old = ownershipOf(live);
+  const former = old && isNamesakes(live, declaration) ? stackIdOf(old.owner) : undefined;
+  const displaced = [...(old?.displaced ?? []), ...(former ? [former] : [])].filter((id) => id !== stackIdOf(owner));
+  return { owner, instance, displaced: displaced.length > 0 ? displaced : undefined };
 }
 
 const wasHereBefore = (live: KubeObject | undefined): boolean =>
@@ -75,13 +96,11 @@ function declareHardware(
   const adopted = wasHereBefore(live);
   const desired = hardwareManifest(name, machine, !adopted);
   const spec = world.dialect?.prune("Hardware", desired.spec) ?? desired.spec;
-  const { owner, instance } = declaration;
   const base: HardwareObject = live ?? { metadata: { name, namespace: machine.namespace } };
   // A run under way has the last word on allowPXE.
   const allowPXE = recordOf(base).run ? ownershipOf(live)?.allowPXE : machine.allowPXE || undefined;
   let hardware = declareOn(base, { ...desired, spec } as KubeObject, {
-    owner,
-    instance,
+    ...claimOn(live, declaration),
     adopted: adopted || undefined,
     allowPXE,
   });
@@ -99,6 +118,7 @@ function followingRecord(
   name: string,
   machine: DeclaredMachine,
   world: World,
+  { disks }: Declaration,
 ): (hardware: HardwareObject) => HardwareObject {
   const donor = machine.interfaces
     .flatMap((nic) => world.find("Hardware", nic.mac))
@@ -106,14 +126,33 @@ function followingRecord(
   // When rows are renumbered, the record that is there is another machine's.
   const live = world.get("Hardware", machine.namespace, name);
   const isAnother = live !== undefined && !machine.interfaces.some((nic) => macsOf(live).includes(nic.mac));
-  return (hardware) =>
-    donor && (isAnother || !annotationOf(hardware, "record"))
-      ? annotated(hardware, "record", annotationOf(donor, "record"))
-      : hardware;
+  const remembered = machine.interfaces.map((nic) => disks[nic.mac]).find(Boolean);
+  return (hardware) => {
+    if (donor && (isAnother || !annotationOf(hardware, "record")))
+      return annotated(hardware, "record", annotationOf(donor, "record"));
+    const record = recordAfterLoss(recordOf(hardware), isAnother || !ownershipOf(live), remembered);
+    return record ? annotated(hardware, "record", JSON.stringify(record)) : hardware;
+  };
+}
+
+/** What the state is to keep after this declaration. */
+export function disksAfter(
+  declaration: Declaration,
+  live: HardwareObject[],
+  isDeclared: (owner: Owner) => boolean,
+): Disks {
+  const { owner, disks, machines } = declaration;
+  const macs = new Set(Object.values(machines).flatMap(({ interfaces }) => interfaces.map((nic) => nic.mac)));
+  return disksToRemember(
+    owner,
+    disks,
+    live.filter((hardware) => isOurs(hardware, declaration)),
+    macs,
+    isDeclared,
+  );
 }
 
 function wantedObjects(declaration: Declaration, world: World): Wanted[] {
-  const { owner, instance } = declaration;
   const wanted = new Map<string, Wanted>();
   const add = (kind: Kind, subject: string, desired: KubeObject | undefined, staysBehind: boolean): void => {
     if (!desired) return;
@@ -126,8 +165,7 @@ function wantedObjects(declaration: Declaration, world: World): Wanted[] {
         type: kind === "Secret" ? "kubernetes.io/basic-auth" : undefined,
       };
       return declareOn(live ?? fresh, fitted, {
-        owner,
-        instance,
+        ...claimOn(live, declaration),
         adopted: staysBehind || wasHereBefore(live) || undefined,
       });
     };
@@ -141,7 +179,7 @@ function wantedObjects(declaration: Declaration, world: World): Wanted[] {
     const staysBehind = wasHereBefore(world.get("Hardware", namespace, name));
     add("Secret", name, secretManifest(name, machine), staysBehind);
     add("Machine", name, bmcManifest(name, machine), staysBehind);
-    const withItsRecord = followingRecord(name, machine, world);
+    const withItsRecord = followingRecord(name, machine, world, declaration);
     const on = (live: HardwareObject | undefined): KubeObject =>
       withItsRecord(declareHardware(name, machine, live, declaration, world));
     wanted.set(`Hardware/${namespace}/${name}`, { kind: "Hardware", subject: name, namespace, name, on });
@@ -169,7 +207,7 @@ function unknownFields(subject: string, machine: DeclaredMachine, { dialect }: W
 
 export function planObjects(declaration: Declaration, world: World): ObjectsPlan {
   const wanted = wantedObjects(declaration, world);
-  const plan: ObjectsPlan = { wanted, writes: [], superseded: [], undecided: new Set(), problems: [] };
+  const plan: ObjectsPlan = { wanted, writes: [], superseded: [], takenBack: [], undecided: new Set(), problems: [] };
   const declaresHardware = ({ metadata }: KubeObject): boolean =>
     declaration.machines[metadata.name]?.namespace === metadata.namespace;
 
@@ -214,12 +252,14 @@ export function planObjects(declaration: Declaration, world: World): ObjectsPlan
     }
     const live = world.get(kind, namespace, name);
     const holder = ownershipOf(live)?.owner;
-    if (live && holder && !isLeftToUs(kind, live)) {
+    const isTakenBack = isNamesakes(live, declaration);
+    if (isTakenBack) plan.takenBack.push(object);
+    if (live && holder && !isTakenBack && !isLeftToUs(kind, live)) {
       const way =
         kind === "Secret" ? "Give another `bmc.secret`" : "Refer to it by name, or give this one another name";
       plan.problems.push({
         subject,
-        message: `${kind} ${namespace}/${name} belongs to ${describeOwner(holder)}. ${way}`,
+        message: `${kind} ${namespace}/${name} belongs to ${describeOwner(holder, declaration.owner)}. ${way}`,
       });
       continue;
     }

@@ -1,15 +1,17 @@
 export type FinalState = "STATE_SUCCESS" | "STATE_FAILED" | "STATE_TIMEOUT";
 export type State = FinalState | "STATE_PENDING" | "STATE_RUNNING";
 
-export type ConditionType =
-  | "TemplateRenderedSuccess"
-  | "ToggleAllowNetbootTrue"
-  | "NetbootJobSetupComplete"
-  | "NetbootJobSetupFailed"
-  | "NetbootJobRunning"
-  | "NetbootJobComplete"
-  | "NetbootJobFailed"
-  | "ToggleAllowNetbootFalse";
+export const CONDITION_TYPES = [
+  "TemplateRenderedSuccess",
+  "ToggleAllowNetbootTrue",
+  "NetbootJobSetupComplete",
+  "NetbootJobSetupFailed",
+  "NetbootJobRunning",
+  "NetbootJobComplete",
+  "NetbootJobFailed",
+  "ToggleAllowNetbootFalse",
+] as const;
+export type ConditionType = (typeof CONDITION_TYPES)[number];
 
 export interface Condition {
   type: ConditionType;
@@ -18,6 +20,9 @@ export interface Condition {
   message: string;
   time: string;
 }
+
+/** A condition that has yet to be given its time. */
+export type NewCondition = Omit<Condition, "time">;
 
 export interface ActionResult {
   name: string;
@@ -33,22 +38,22 @@ export interface Outcome {
   conditions: Condition[];
 }
 
-export function timestamp(time: number = Date.now()): string {
+export function timestamp(time: number): string {
   return new Date(time).toISOString();
 }
 
-function condition(type: ConditionType, reason: string, message: string, holds: boolean = true): Condition {
-  return { type, status: holds ? "True" : "False", reason, message, time: timestamp().replace(/\.\d+/, "") };
+function condition(type: ConditionType, reason: string, message: string, isTrue: boolean = true): NewCondition {
+  return { type, status: isTrue ? "True" : "False", reason, message };
 }
 
 /** The conditions that each event of a run gives, whoever drives it. */
 export const conditionsOn = {
-  rendered: (): Condition[] => [condition("TemplateRenderedSuccess", "Complete", "rendered")],
-  renderFailed: (why: string): Condition[] => [condition("TemplateRenderedSuccess", "Error", why, false)],
-  opened: (): Condition[] => [condition("ToggleAllowNetbootTrue", "Complete", "netboot opened")],
-  closed: (): Condition[] => [condition("ToggleAllowNetbootFalse", "Complete", "netboot closed")],
-  jobRefused: (why: string): Condition[] => [condition("NetbootJobSetupFailed", "Error", why)],
-  jobEnded: (failure?: string): Condition[] => [
+  rendered: (): NewCondition[] => [condition("TemplateRenderedSuccess", "Complete", "rendered")],
+  renderFailed: (why: string): NewCondition[] => [condition("TemplateRenderedSuccess", "Error", why, false)],
+  opened: (): NewCondition[] => [condition("ToggleAllowNetbootTrue", "Complete", "netboot opened")],
+  closed: (): NewCondition[] => [condition("ToggleAllowNetbootFalse", "Complete", "netboot closed")],
+  jobRefused: (why: string): NewCondition[] => [condition("NetbootJobSetupFailed", "Error", why)],
+  jobEnded: (failure?: string): NewCondition[] => [
     condition("NetbootJobSetupComplete", "Created", "Job created"),
     condition("NetbootJobRunning", "Ended", "Job ended", false),
     failure ? condition("NetbootJobFailed", "Error", failure) : condition("NetbootJobComplete", "Complete", "booted"),
@@ -56,6 +61,8 @@ export const conditionsOn = {
 };
 
 /** Adds the conditions whose types are new. */
-export function withConditions(known: Condition[], added: Condition[]): Condition[] {
-  return [...known, ...added.filter(({ type }) => !known.some((old) => old.type === type))];
+export function withConditions(known: Condition[], added: NewCondition[], now: number): Condition[] {
+  const time = timestamp(now).replace(/\.\d+/, "");
+  const news = added.filter(({ type }) => !known.some((old) => old.type === type));
+  return [...known, ...news.map((each) => ({ ...each, time }))];
 }

@@ -1,34 +1,44 @@
-import { digest, isObject, JsonObject } from "./json";
+import * as z from "zod";
+import { digest, isObject, JsonObject, parseJson } from "./json";
 import { annotated, ANNOTATIONS, annotationOf, HardwareInterface, KubeObject } from "./kubernetes";
-import { Owner } from "./owner";
 
 /** The declared fields of an object, without their values. */
 interface Shape {
   [key: string]: Shape | 1;
 }
 
-/** Kept on each object that we declare. It outranks the Pulumi state. */
-export interface Ownership {
-  owner: Owner;
+const shapeSchema: z.ZodType<Shape> = z.custom<Shape>(isObject);
+const flag = z.literal(true).optional();
+
+const ownershipSchema = z.object({
+  owner: z.string(),
   /** The id of the Objects resource, so that the late delete of one that it replaces spares the object. */
-  instance: string;
+  instance: z.string(),
+  /** The ids of the states of this name that it was taken back from. They may not take it again. */
+  displaced: z.array(z.string()).optional(),
   /** It was there before us, and stays after us. */
-  adopted?: true;
+  adopted: flag,
   /** No longer declared, but a rollout still holds the machine. */
-  retired?: true;
+  retired: flag,
   /** The last declared `allowPXE`: the live one follows only a change of it. */
-  allowPXE?: true;
-  fields: Shape;
+  allowPXE: flag,
+  fields: shapeSchema,
   /** A digest of the declared fields' values as we left them, to tell drift by. */
-  sum: string;
-}
+  sum: z.string(),
+});
+
+/** Kept on each object that we declare. It outranks the Pulumi state. */
+export type Ownership = z.output<typeof ownershipSchema>;
+
+/** An annotation that cannot be read makes the object somebody else's. */
+const UNREADABLE: Ownership = { owner: "unknown/unknown/resource/unknown", instance: "", fields: {}, sum: "" };
 
 const parsed = new WeakMap<KubeObject, Ownership>();
 
 export function ownershipOf(object: KubeObject | undefined): Ownership | undefined {
   const text = annotationOf(object, "ownership");
   if (!object || text === undefined) return undefined;
-  const ownership = parsed.get(object) ?? (JSON.parse(text) as Ownership);
+  const ownership = parsed.get(object) ?? parseJson(text, ownershipSchema) ?? UNREADABLE;
   parsed.set(object, ownership);
   return ownership;
 }

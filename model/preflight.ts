@@ -4,10 +4,11 @@ import { interfacesOf, isNetbootOpen, macsOf, netbootInterfacesOf } from "./hard
 import { JsonObject } from "./json";
 import { annotationOf, BmcMachineObject, HardwareObject, keyOf } from "./kubernetes";
 import { twinsOf } from "./objects-plan";
-import { Owner, sameStack } from "./owner";
+import { Owner, sameStack, sameStackName } from "./owner";
 import { ownershipOf } from "./ownership";
 import { Problem } from "./problems";
-import { recordOf, workflowName } from "./record";
+import { workflowName } from "./record";
+import { Run } from "./record-schema";
 import { endpointOf, identitiesOf, REHEARSAL_SUFFIX, workflowsFor, World } from "./world";
 
 type Finding = Pick<Problem, "field" | "message">;
@@ -63,21 +64,21 @@ function templateProblems(
     const message = `there is no Template ${templateName} in namespace ${hardware.metadata.namespace}`;
     return world.dialect ? [{ field, message }] : [];
   }
-  const {
-    errors,
-    workers: [first],
-  } = outlineOf(template);
-  const findings = errors.map(({ message }) => ({ field, message }));
-  if (!first || first.from === "expression") return findings;
-  const worker = first.from === "literal" ? first.value : hardwareMap[first.key];
+  const { errors, workers } = outlineOf(template);
   const ids = world.dialect && !world.dialect.bootsWithAgentID && boot.mode ? macsOf(hardware) : identitiesOf(hardware);
-  if (worker !== undefined && ids.includes(worker)) return findings;
-  const source = first.from === "literal" ? field : `hardwareMap.${first.key}`;
-  const message =
-    `the first task's worker ${worker === undefined ? "is not set" : "is not this machine"}, and Tinkerbell goes by ` +
-    `that alone. It must be ${workerIdOf(world, hardware) ?? "the machine's MAC"}`;
-  return [...findings, { field: source, message }];
+  const strangers = workers.flatMap((source, index): Finding[] => {
+    if (source.from === "expression") return [];
+    const worker = source.from === "literal" ? source.value : hardwareMap[source.key];
+    if (worker !== undefined && ids.includes(worker)) return [];
+    const message =
+      `${describeTask(index)}'s worker ${worker === undefined ? "is not set" : "is not this machine"}, and Tinkerbell goes by ` +
+      `that alone. It must be ${workerIdOf(world, hardware) ?? "the machine's MAC"}`;
+    return [{ field: source.from === "literal" ? field : `hardwareMap.${source.key}`, message }];
+  });
+  return [...errors.map(({ message }) => ({ field, message })), ...strangers];
 }
+
+export const describeTask = (index: number): string => (index === 0 ? "the first task" : `task ${index + 1}`);
 
 function bootProblems(world: World, hardware: HardwareObject, { boot, byController, byHand }: Assignment): Finding[] {
   const { dialect } = world;
@@ -123,10 +124,10 @@ export function tooOldForController(label: string): string {
   return `${label} cannot drive these boot options. Upgrade it (see TinkerbellUpgrade), or leave \`drivenBy\` out`;
 }
 
-/** Everything that can be found wrong with a run before power is touched. */
+/** What Tinkerbell and Rufio would get wrong, or wait for without end. */
 export function preflight(
   world: World,
-  owner: Owner,
+  { owner, run }: { owner: Owner; run?: Run },
   hardware: HardwareObject,
   assignment: Assignment,
   upgradeIsDue: boolean = false,
@@ -145,12 +146,15 @@ export function preflight(
       message: `Hardware ${keyOf(twin)} has one of its MACs, and Smee answers neither of two. Remove one`,
     });
   }
-  const { run } = recordOf(hardware);
   for (const workflow of workflowsFor(world, hardware)) {
     const { name } = workflow.metadata;
     const runBy = annotationOf(workflow, "runBy");
     const isOurs =
-      runBy && (sameStack(runBy, owner) || name.endsWith(REHEARSAL_SUFFIX) || (run && name === workflowName(run)));
+      runBy &&
+      (sameStackName(runBy, owner) ||
+        sameStack(runBy, owner) ||
+        name.endsWith(REHEARSAL_SUFFIX) ||
+        (run && name === workflowName(run)));
     if (isOurs || viewWorkflow(workflow).stage === "ended") continue;
     findings.push({
       message: `Workflow ${keyOf(workflow)} is not ours and has not finished. Wait for it, or delete it`,

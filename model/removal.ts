@@ -1,6 +1,7 @@
+import { freed } from "./claims";
 import { HardwareObject, keyOf, Kind, KubeObject } from "./kubernetes";
 import { disowned, ownershipOf, withOwnership } from "./ownership";
-import { isHeld, recordOf } from "./record";
+import { isHeld, recordOf, withRecord } from "./record";
 import { World } from "./world";
 
 export interface Located {
@@ -13,7 +14,9 @@ export function afterRemoval(object: KubeObject, stillNeeded: boolean): KubeObje
   const ownership = ownershipOf(object);
   if (!ownership) return object;
   if (stillNeeded) return withOwnership(object, { ...ownership, retired: true });
-  return ownership.adopted ? disowned(object) : undefined;
+  if (!ownership.adopted) return undefined;
+  const record = freed(recordOf(object), ownership.owner);
+  return disowned(record === recordOf(object) ? object : withRecord(object, record));
 }
 
 export function isHeldHardware(hardware: HardwareObject): boolean {

@@ -1,246 +1,209 @@
 import { assign, Assignment } from "./assignment";
-import { decide, Decision, sharesMac, Situation } from "./decide";
-import { viewWorkflow } from "./generations";
+import { editClaim, withoutIdleClaims } from "./claims";
+import { consentOf } from "./consent";
+import { markedInstalled } from "./disk";
 import { macsOf } from "./hardware";
-import { withImageRevision } from "./host";
-import { canonical, sortedByName } from "./json";
+import { hasSameActions } from "./install";
+import { sortedByName } from "./json";
 import { HardwareObject } from "./kubernetes";
-import { chooseMembers, Chooser, foreignUseOf, isMadeBy } from "./members";
-import { Owner, sameStack } from "./owner";
+import { MachineFacts } from "./machine-facts";
+import { Member, planMember } from "./member-plan";
+import { chooseMembers, namesItsMembers } from "./members";
+import { Memory } from "./memory";
 import { preflight } from "./preflight";
 import { Problem } from "./problems";
-import {
-  Entry,
-  entryOf,
-  holderOf,
-  isBlank,
-  MachineRecord,
-  othersOf,
-  recordOf,
-  renamed,
-  withEntry,
-  withOutcome,
-  workflowName,
-} from "./record";
-import { Report } from "./report";
-import { isListed, Selection, Settings } from "./rollout-spec";
+import { differsFrom, holdersOf, holdsData, isMembership, UNREADABLE } from "./record";
+import { MachineRecord } from "./record-schema";
+import { Reach, reachOfRelease } from "./release-plan";
+import { backupOf, Report } from "./report";
+import { Rollout } from "./rollout";
+import { isListed } from "./rollout-spec";
+import { Signs } from "./signs";
 import { strayNames } from "./stray-names";
-import { World } from "./world";
+import { hardwareClaimedBy, World } from "./world";
 
-/** One rollout, as its program and its state describe it. */
-export interface Rollout extends Chooser {
-  lease: string;
-  selection: Selection;
-  settings: Settings;
-  /** From the Pulumi state. */
-  reports: Record<string, Report>;
-  /** For the digests of secret inputs. */
-  key?: string;
-  protect: boolean;
-  isDeclared: (owner: Owner) => boolean;
-  /** The rollout that a machine leaves in this `up`. */
-  leftBy: (name: string) => Owner | undefined;
-  siblings: Chooser[];
-  /** The machines that it or they name in `adopt`. */
-  namedInAdopt: Set<string>;
-  /** The names that `after` can wait for. */
-  declaredNames: Set<string>;
-  /** A preview of a program that also upgrades Tinkerbell. */
-  upgradeIsDue: boolean;
-}
-
-export interface Member {
+/** A machine that is no member, and in whose record the rollout has a part. */
+export interface Outsider {
   name: string;
   hardware: HardwareObject;
-  assignment: Assignment;
-  decision: Exclude<Decision, { action: "inherit" }>;
-  /** After an unfinished run: what is decided once that has succeeded. */
-  next?: Decision;
-  /** The record as it should stand before anything runs: restored, inherited and claimed. */
+  /** As it should stand. */
   record: MachineRecord;
 }
 
 export interface RolloutPlan {
+  facts: MachineFacts;
   members: Member[];
-  leaving: HardwareObject[];
-  /** Named in `adopt`, but no member, and with no record yet. */
-  passedOver: HardwareObject[];
+  outsiders: Outsider[];
+  /** Those of the outsiders that are to be released. */
+  leaving: (Outsider & { reach: Reach })[];
+  /** The machines that it or a sibling is about to install on no word of the user's, and those that may take their place. */
+  unasked: { chosen: HardwareObject[]; spare: HardwareObject[] };
+  inUse: Memory["inUse"];
   problems: Problem[];
   warnings: Problem[];
 }
 
-const reportsByMac = new WeakMap<Rollout["reports"], Map<string, Entry>>();
-
-function rememberedEntry({ reports }: Rollout, hardware: HardwareObject): Entry | undefined {
-  const pairs = (): [string, Entry][] =>
-    Object.values(reports).flatMap(({ entry }) => entry?.goal?.macs.map((mac): [string, Entry] => [mac, entry]) ?? []);
-  const byMac = reportsByMac.get(reports) ?? new Map(pairs());
-  reportsByMac.set(reports, byMac);
-  const { name } = hardware.metadata;
-  const byName = Object.hasOwn(reports, name) ? reports[name]?.entry : undefined;
-  return (
-    macsOf(hardware)
-      .map((mac) => byMac.get(mac))
-      .find(Boolean) ??
-    (byName?.goal && byName)
-  );
-}
-
-/** The record, with our entry under our present name: the stack may have been renamed, or the resource by an alias. */
-export function recordUnder({ owner, lease }: Rollout, hardware: HardwareObject): MachineRecord {
-  const record = recordOf(hardware);
-  const alias = record.owners[owner] ? undefined : holderOf(hardware, lease);
-  return alias ? renamed(record, alias, owner) : record;
-}
-
-/** The same, with an entry that is missing restored from the state. */
-function recordFor(rollout: Rollout, hardware: HardwareObject): MachineRecord {
-  const { owner, lease } = rollout;
-  const record = recordUnder(rollout, hardware);
-  if (record.owners[owner]) return record;
-  // The entry was not lost if an heir has it.
-  if (Object.values(record.owners).some((entry) => entry.inheritedFrom === owner)) return record;
-  const remembered = rememberedEntry(rollout, hardware);
-  if (!remembered) return record;
-  // Whoever has installed the machine since it lost its record has replaced what we remember.
-  const [successor] = othersOf(record, owner).find(([other, entry]) => !sameStack(owner, other) && entry.goal) ?? [];
-  return withEntry(record, owner, successor ? { lease, goal: remembered.goal, displacedBy: successor } : remembered);
-}
-
-export function workflowOfRun(world: World, hardware: HardwareObject): Situation["workflow"] {
-  const { run } = recordOf(hardware);
-  const workflow = run && world.get("Workflow", hardware.metadata.namespace, workflowName(run));
-  return workflow && viewWorkflow(workflow);
-}
-
-/** Our entry as it should stand whether or not the machine runs. */
-function tidied(
-  rollout: Rollout,
-  record: MachineRecord,
-  { decision, assignment, name }: Omit<Member, "record">,
-): MachineRecord {
-  const { owner, lease, selection } = rollout;
-  const old = entryOf(record, owner);
-  if (!old && (!selection.claims || decision.action === "refuse")) return record;
-  const entry: Entry = { ...old, lease, claim: selection.claims || undefined };
-  if (!isListed(selection.adopt, name)) entry.inAdopt = undefined;
-  else if (decision.action === "run") entry.inAdopt = true;
-  if (decision.action === "keep" && entry.goal && sharesMac(entry.goal, assignment.goal.macs)) {
-    const { macs, digest, secretDigest } = assignment.goal;
-    // After a lost state, secret inputs are taken as they are now, so that a later change shows again.
-    const rekeyed = !decision.outdated && digest !== undefined && secretDigest !== undefined;
-    entry.goal = { ...entry.goal, macs, ...(rekeyed && { digest, secretDigest }) };
-  }
-  return withEntry(record, owner, entry);
-}
-
-export function planMember(rollout: Rollout, world: World, hardware: HardwareObject, now: number): Member {
-  const { owner, selection, settings } = rollout;
-  const { name } = hardware.metadata;
-  const assignment = assign(world, settings, hardware, "install", rollout.key);
-  let record = withImageRevision(recordFor(rollout, hardware), assignment.goal, rollout);
-  const situation = {
-    ...rollout,
-    workflow: workflowOfRun(world, hardware),
-    now,
-    timeouts: settings.timeouts,
-    goal: assignment.goal,
-    adopt: isListed(selection.adopt, name),
-    overwrite: isListed(selection.overwrite, name),
-    external: settings.external,
-    boot: { ...assignment.boot, byController: assignment.byController || undefined },
-    after: selection.after,
-    rerunOnChange: settings.rerunOnChange,
-    foreignUse: entryOf(record, owner)?.goal ? [] : foreignUseOf(world, hardware, rollout, rollout.namedInAdopt),
-  };
-  let decision = decide({ ...situation, record });
-  while (decision.action === "inherit") {
-    record = renamed(record, decision.from, owner);
-    decision = decide({ ...situation, record });
-  }
-  const { run } = record;
-  const finished = run && {
-    ...withOutcome(record, run, { state: "STATE_SUCCESS", actions: [], conditions: [] }, true),
-    run: undefined,
-  };
-  const next = finished && decision.action === "attach" ? decide({ ...situation, record: finished }) : undefined;
-  const member = { name, hardware, assignment, decision, next };
-  return { ...member, record: tidied(rollout, record, member) };
-}
-
-export function needsWriting({ hardware, record }: Member): boolean {
-  return canonical(record) !== canonical(recordOf(hardware));
-}
-
-/** Whether letting go of a machine may touch its power and disks: only if what is on it is still ours alone. */
-export function releaseActsOn(
-  record: MachineRecord,
+/** A machine that `adopt` names stays marked as installed, so that it does not look empty once the name is taken out. */
+function withAdoptMark(
   hardware: HardwareObject,
-  owner: Owner,
-  isDeclared: (owner: Owner) => boolean,
-): boolean {
-  const entry = entryOf(record, owner);
-  const needed = ([other, { success }]: [Owner, Entry]): boolean =>
-    success !== undefined && (isDeclared(other) || !sameStack(owner, other));
-  return (
-    entry?.goal !== undefined &&
-    !entry.displacedBy &&
-    !entry.external &&
-    sharesMac(entry.goal, macsOf(hardware)) &&
-    !othersOf(record, owner).some(needed)
-  );
+  record: MachineRecord,
+  signs: Signs,
+  { owner }: Rollout,
+): MachineRecord {
+  const { disk, run } = record;
+  const isEmpty = !holdsData(disk) && !disk.wipedSinceAdopt && !run && holdersOf(record).length === 0;
+  if (!isEmpty || consentOf(record, owner, "adopt", signs) !== "given") return record;
+  const marked = markedInstalled(record, macsOf(hardware), "an `adopt` list has called it installed", signs.all);
+  return editClaim(marked, owner, { adopt: marked.disk.trail.at(-1) });
 }
 
-/** Without a mark, these would look empty once they are taken out of `adopt`. */
-function passedOver({ owner, selection }: Rollout, world: World, chosen: Set<string>): HardwareObject[] {
-  return selection.adopt
-    .flatMap((name) => (chosen.has(name) ? [] : (world.get("Hardware", selection.namespace, name) ?? [])))
-    .filter((hardware) => isMadeBy(owner, hardware) && isBlank(recordOf(hardware)));
+function outsidersOf(facts: MachineFacts, chosen: Set<string>): Outsider[] {
+  const { rollout, world, backups } = facts;
+  const { namespace, adopt, overwrite, claims } = rollout.selection;
+  const known = new Set([
+    ...hardwareClaimedBy(world, namespace, rollout),
+    ...backups.flatMap(({ hardware }) => (hardware && world.get("Hardware", namespace, hardware.metadata.name)) ?? []),
+    ...(claims ? [...adopt, ...overwrite] : []).flatMap((name) => world.get("Hardware", namespace, name) ?? []),
+  ]);
+  const others = [...known].filter(({ metadata }) => !chosen.has(metadata.name));
+  return sortedByName(others, ({ metadata }) => metadata.name).map((hardware) => {
+    const { record, signs } = facts.factsOf(hardware);
+    return {
+      name: hardware.metadata.name,
+      hardware,
+      record: withoutIdleClaims(withAdoptMark(hardware, record, signs, rollout)),
+    };
+  });
+}
+
+/** What the Pulumi state is to keep of the machines that are no members. */
+export function memoryOf({ facts, inUse }: RolloutPlan, members: Set<string>): Memory {
+  const { owner, selection } = facts.rollout;
+  const present = outsidersOf(facts, members).filter(
+    ({ record }) => record.claims[owner] ?? record.disk.state === "wiped",
+  );
+  const absent = facts.backups
+    .filter(({ hardware, record }) => !hardware && record.disk.changes > 0)
+    .map(({ name, record }) => {
+      const { status, adopt, overwrite } = record.claims[owner] ?? {};
+      const claim = {
+        status: status === "held" ? "released" : status,
+        adopt: isListed(selection.adopt, name) ? adopt : undefined,
+        overwrite: isListed(selection.overwrite, name) ? overwrite : undefined,
+      };
+      return { name, record: editClaim(record, owner, claim) };
+    });
+  const records = [...present, ...absent].map(({ name, record }) => ({ name, record: backupOf(record, owner).record }));
+  return { records, inUse };
+}
+
+const notApplied = (kind: string, name: string): string =>
+  `the cluster does not yet have its ${kind} ${name} as the program declares it. Run a whole \`up\`, or add that to \`--target\``;
+
+/** Everything that can be found wrong with a run before power is touched. */
+export function problemsOfRun(
+  { rollout, world }: MachineFacts,
+  hardware: HardwareObject,
+  record: MachineRecord,
+  assignment: Assignment,
+): Problem[] {
+  const { template } = assignment;
+  const subject = hardware.metadata.name;
+  const isLeaving = assignment.purpose === "release";
+  return [
+    ...(template && rollout.isStale("Template", template) ? [notApplied("Template", template.metadata.name)] : []),
+    ...(!isLeaving && rollout.isStale("Hardware", hardware) ? [notApplied("Hardware", subject)] : []),
+  ]
+    .map((message): Problem => ({ subject, message }))
+    .concat(preflight(world, { owner: rollout.owner, run: record.run }, hardware, assignment, rollout.upgradeIsDue));
+}
+
+function problemsOfRelease(
+  facts: MachineFacts,
+  { name: subject, hardware, record, reach }: RolloutPlan["leaving"][number],
+): Problem[] {
+  const { rollout, world } = facts;
+  const { settings, selection } = rollout;
+  if (record.unreadable) return [{ subject, message: UNREADABLE }];
+  if (rollout.protect && record.claims[rollout.owner]?.status === "held")
+    return [{ subject, message: "would be released, but the resource is protected. Set `protect: false`" }];
+  if (!namesItsMembers(selection) && rollout.isStale("Hardware", hardware))
+    return [{ subject, message: notApplied("Hardware", subject) }];
+  const wipes = settings.onRelease.template && reach.disks;
+  return wipes ? problemsOfRun(facts, hardware, record, assign(world, settings, hardware, "release")) : [];
 }
 
 export function planRollout(rollout: Rollout, world: World, now: number): RolloutPlan {
   const { owner, settings } = rollout;
-  const recordOfHardware = (hardware: HardwareObject): MachineRecord => recordFor(rollout, hardware);
+  const facts = new MachineFacts(rollout, world);
+  const seen = new Map<HardwareObject, ReturnType<MachineFacts["factsOf"]>>();
+  const factsOf = (hardware: HardwareObject): ReturnType<MachineFacts["factsOf"]> =>
+    seen.get(hardware) ?? (seen.set(hardware, facts.factsOf(hardware)).get(hardware) as ReturnType<typeof factsOf>);
   const choice = chooseMembers(rollout, rollout.siblings, {
+    ...rollout,
     world,
-    isDeclared: rollout.isDeclared,
-    leftBy: rollout.leftBy,
-    namedInAdopt: rollout.namedInAdopt,
-    recordOf: recordOfHardware,
+    factsOf,
+    doubtsOf: (hardware, chooser) => facts.doubtsOf(hardware, factsOf(hardware).record, chooser),
+    repeats: (layer, hardware, chooser) =>
+      chooser !== rollout ||
+      hasSameActions(assign(world, settings, hardware, "install", rollout).install, layer.install),
   });
-  const members = choice.members.map((hardware) => planMember(rollout, world, hardware, now));
+  const members = choice.members.map((hardware) => planMember(facts, hardware, now));
   const chosen = new Set(members.map((member) => member.name));
-  const isLeaving = (hardware: HardwareObject): boolean =>
-    !chosen.has(hardware.metadata.name) && entryOf(recordUnder(rollout, hardware), owner) !== undefined;
+  const outsiders = outsidersOf(facts, chosen);
   // A selection that went wrong says nothing about who should leave.
-  const leaving =
-    choice.problems.length > 0
-      ? []
-      : sortedByName(world.list("Hardware", settings.namespace).filter(isLeaving), (item) => item.metadata.name);
+  const leaving = (choice.problems.length > 0 ? [] : outsiders)
+    .filter(({ record }) => isMembership(record.claims[owner]))
+    .map((each) => ({
+      ...each,
+      reach: reachOfRelease(each.hardware, each.record, factsOf(each.hardware).signs, owner),
+    }));
   const strays = strayNames(rollout, world, members);
-  const runs = members.some(({ decision, next }) => (next ?? decision).action === "run");
-  const problems = [...choice.problems, ...(runs ? strays.guards : [])];
-  const warnings = [...choice.warnings, ...(runs ? [] : strays.guards), ...strays.others];
-  for (const { name, hardware, assignment, ...decided } of members) {
-    const decision = decided.next ?? decided.decision;
-    if (decision.action === "refuse") problems.push({ subject: name, message: decision.reason });
-    if (decision.action === "run" && !settings.paused)
-      problems.push(...preflight(world, owner, hardware, assignment, rollout.upgradeIsDue));
+  const running = members.filter(({ decision, next }) => (next ?? decision).action === "run");
+  const problems = [...choice.problems, ...(running.length > 0 ? strays.guards : [])];
+  const warnings = [...choice.warnings, ...(running.length > 0 ? [] : strays.guards), ...strays.others];
+  for (const { name: subject, decision, next = decision, problem, warning } of members) {
+    if (next.action === "refuse") problems.push({ subject, message: next.reason });
+    if (problem) problems.push({ subject, message: problem });
+    if (warning) warnings.push({ subject, message: warning });
   }
-  for (const hardware of leaving) {
-    if (rollout.protect)
-      problems.push({
-        subject: hardware.metadata.name,
-        message: "would be released, but the resource is protected. Set `protect: false`",
-      });
-    if (
-      !settings.onRelease.template ||
-      !releaseActsOn(recordUnder(rollout, hardware), hardware, owner, rollout.isDeclared)
-    )
-      continue;
-    problems.push(
-      ...preflight(world, owner, hardware, assign(world, settings, hardware, "release"), rollout.upgradeIsDue),
-    );
-  }
-  return { members, leaving, passedOver: passedOver(rollout, world, chosen), problems, warnings };
+  for (const { hardware, record, assignment } of settings.paused ? [] : running)
+    problems.push(...problemsOfRun(facts, hardware, record, assignment));
+  problems.push(...leaving.flatMap((each) => problemsOfRelease(facts, each)));
+  const unasked = running.filter(isUnasked).map(({ hardware }) => hardware);
+  const free = new Set(choice.free);
+  return {
+    facts,
+    members,
+    outsiders,
+    leaving,
+    unasked: {
+      chosen: unasked.length > 0 ? [...unasked, ...choice.bySiblings.filter((hardware) => free.has(hardware))] : [],
+      spare: choice.free,
+    },
+    inUse: facts.inUse(chosen, choice.bySiblings),
+    problems,
+    warnings,
+  };
+}
+
+/** Whether the member is to run though nobody has named it or given it a revision. */
+export function isUnasked({ decision }: Member): boolean {
+  return decision.action === "run" && (decision.ground === "first" || decision.ground === "retry");
+}
+
+/** The records that the plan changes before anything runs. */
+export function writesOf({ members, outsiders }: RolloutPlan): Outsider[] {
+  return [...members, ...outsiders].filter(({ hardware, record }) => differsFrom(hardware, record));
+}
+
+/** If nothing was let go, nothing is forgotten: the machines that the state had as members stay in it. */
+export function leftWaiting({ facts }: RolloutPlan): [string, Report][] {
+  const { owner, reports } = facts.rollout;
+  return facts.backups
+    .filter(({ name, record }) => reports[name]?.backup?.record === record)
+    .map(({ name, hardware, record }) => {
+      const backup = backupOf(hardware ? facts.factsOf(hardware).record : record, owner);
+      return [hardware?.metadata.name ?? name, { status: "skipped", leaving: true, backup }];
+    });
 }

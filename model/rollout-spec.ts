@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Boot, bootOf, bootOptionsSchema } from "./boot";
 import { pick } from "./json";
 import { Owner } from "./owner";
-import { Goal } from "./record";
+import { Install } from "./record-schema";
 import * as values from "./values";
 
 const names = z.array(values.objectName).max(values.MOST_MACHINES);
@@ -17,11 +17,9 @@ const timeoutsSchema = z
   .strictObject({
     bmc: values.duration.prefault("10m"),
     boot: values.duration.prefault("20m"),
-    run: values.duration.prefault("1h"),
+    run: values.duration.optional(),
   })
   .prefault({});
-/** Milliseconds. */
-export type Timeouts = z.output<typeof timeoutsSchema>;
 
 /** The arguments of everything that runs, with references as names. */
 export const runFields = z.strictObject({
@@ -128,10 +126,8 @@ export interface Settings
   /** A host that someone else installs. */
   external?: true;
   clusterRevision?: string;
-  image?: Goal["image"];
-  /** Recognises a host that 0.1.0 recorded. */
-  wholeUrlRevision?: string;
-  node?: Goal["node"];
+  image?: Install["image"];
+  node?: Install["node"];
   /** One machine changes at a time, whatever the change. */
   serial?: true;
 }

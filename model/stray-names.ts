@@ -1,6 +1,6 @@
 import { nameOf } from "./owner";
 import { Problem } from "./problems";
-import { MachineRecord } from "./record";
+import { MachineRecord } from "./record-schema";
 import { Report } from "./report";
 import { RolloutSpec } from "./rollout-spec";
 import { World } from "./world";
@@ -28,7 +28,7 @@ export function strayNames(
       .map((name) => ({ field, message: `names ${name}, which is no machine of this resource. Correct or remove it` }));
   // One that was removed is named so that its machines are reinstalled.
   const isResource = (name: string): boolean =>
-    declaredNames.has(name) || members.some(({ record }) => Object.keys(record.owners).map(nameOf).includes(name));
+    declaredNames.has(name) || members.some(({ record }) => Object.keys(record.claims).map(nameOf).includes(name));
   const resources = selection.after
     .filter((name) => !isResource(name))
     .map((name) => ({

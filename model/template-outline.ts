@@ -10,6 +10,8 @@ export type Worker = { from: "hardwareMap"; key: string } | { from: "literal"; v
 export interface Outline {
   /** One for each task; empty if the template's structure only appears when it is rendered. */
   workers: Worker[];
+  /** The names of its actions, if its structure can be seen. */
+  actions?: string[];
   errors: Problem[];
   warnings: Problem[];
 }
@@ -155,5 +157,7 @@ export function outlineTemplate(text: string): Outline {
   outline.workers = entriesOf(root, "tasks")
     .filter((entry) => isMap(entry) || hasExpression(entry.text))
     .map((task) => workerOf(task, masked));
+  const actions = tasks.flatMap((task) => entriesOf(task, "actions").filter(isMap));
+  if (actions.length > 0) outline.actions = actions.map((action) => textOf(action, "name") ?? "");
   return outline;
 }

@@ -1,8 +1,9 @@
 import * as z from "zod";
-import { actionSchema, buildActions, imageSchema, seconds } from "./actions";
+import { actionSchema, ActionSpec, buildActions, imageSchema, seconds } from "./actions";
 import { cloudImageActions, cloudImageSchema } from "./cloud-image";
 import { digest } from "./json";
 import { Problem, refuse, refuseAny } from "./problems";
+import { TemplateEffect } from "./template-effect";
 import { readTemplateFile } from "./template-file";
 import { outlineTemplate } from "./template-outline";
 import { templateText } from "./template-text";
@@ -37,7 +38,17 @@ export interface CompiledTemplate {
   data: string;
   /** A digest of what the user wrote, so that text which a later release builds differently is no change. */
   source: string;
+  effect?: TemplateEffect;
   warnings: Problem[];
+}
+
+function effectOf({ cloudImage }: z.output<typeof templateSchema>, actions: ActionSpec[]): TemplateEffect | undefined {
+  const images = [cloudImage, ...actions.flatMap(({ image2disk, oci2disk }) => [image2disk, oci2disk])];
+  const replaces = [
+    ...images.flatMap((image) => image?.disk ?? []),
+    ...actions.flatMap(({ wipe }) => wipe?.disks ?? []),
+  ];
+  return replaces.length > 0 ? { replaces, wipes: actions.every(({ wipe, reboot }) => wipe ?? reboot) } : undefined;
 }
 
 export function compileTemplate(defaultName: string, input: unknown): CompiledTemplate {
@@ -51,5 +62,12 @@ export function compileTemplate(defaultName: string, input: unknown): CompiledTe
   const { errors, warnings } = outlineTemplate(data);
   refuseAny(errors.map((error) => ({ file, ...error })));
   const { name: _name, namespace: _namespace, ...recipe } = input as typeof args;
-  return { name, namespace: args.namespace, data, source: digest(written ?? recipe), warnings: warnings };
+  return {
+    name,
+    namespace: args.namespace,
+    data,
+    source: digest(written ?? recipe),
+    effect: effectOf(args, actions),
+    warnings,
+  };
 }

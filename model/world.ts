@@ -1,6 +1,8 @@
 import { Dialect, viewWorkflow } from "./generations";
 import { addressesOf, macsOf } from "./hardware";
 import { BmcMachineObject, HardwareObject, Kind, KubeObject, ObjectTypes, WorkflowObject } from "./kubernetes";
+import { stackIdOf } from "./owner";
+import { Claimant, recordOf } from "./record";
 
 /** What planners may know of a cluster: its objects as last seen, with no call of their own. */
 export interface World {
@@ -22,7 +24,24 @@ export function endpointOf({ spec }: BmcMachineObject): string {
   return `${spec?.connection?.host} ${redfish?.port ?? ipmitool?.port}`;
 }
 
-/** What an object is looked up by: Hardware by identity, address and BMC, a Workflow by the machines that it is for. */
+function claimTermsOf(object: KubeObject): string[] {
+  return Object.entries(recordOf(object).claims).flatMap(([owner, { lease }]) => [`claim ${owner}`, `claim ${lease}`]);
+}
+
+/** The Hardware on which a resource has a claim, by its record or by the copy on a Workflow that is under way. */
+export function hardwareClaimedBy(world: World, namespace: string, { owner, lease }: Claimant): HardwareObject[] {
+  const terms = [`claim ${lease}`, ...(stackIdOf(owner) ? [`claim ${owner}`] : [])];
+  const running = terms.flatMap((term) => world.find("Workflow", term));
+  const found = [
+    ...terms.flatMap((term) => world.find("Hardware", term)),
+    ...running.flatMap(
+      ({ metadata, spec }) => world.get("Hardware", metadata.namespace, spec?.hardwareRef ?? "") ?? [],
+    ),
+  ];
+  return [...new Set(found)].filter(({ metadata }) => metadata.namespace === namespace);
+}
+
+/** What an object is looked up by: Hardware by identity, address, BMC and claim, a Workflow by its machines. */
 export function termsOf(kind: Kind, object: KubeObject): string[] {
   if (kind === "Hardware") {
     const bmc = (object as HardwareObject).spec?.bmcRef?.name;
@@ -30,6 +49,7 @@ export function termsOf(kind: Kind, object: KubeObject): string[] {
       ...identitiesOf(object),
       ...addressesOf(object),
       ...(bmc ? [`bmc ${object.metadata.namespace}/${bmc}`] : []),
+      ...claimTermsOf(object),
     ];
   }
   if (kind === "Machine") return [endpointOf(object)];
@@ -37,7 +57,7 @@ export function termsOf(kind: Kind, object: KubeObject): string[] {
   const { spec, metadata } = object as WorkflowObject;
   const { workers } = viewWorkflow(object);
   const machines = workers.length > 0 ? workers : Object.values(spec?.hardwareMap ?? {});
-  return [...machines, `${metadata.namespace}/${spec?.hardwareRef}`];
+  return [...machines, `${metadata.namespace}/${spec?.hardwareRef}`, ...claimTermsOf(object)];
 }
 
 export const REHEARSAL_SUFFIX = "-rehearsal";

@@ -1,13 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { BmcAction } from "../model/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../model/diagnosis";
 import { ANNOTATIONS, annotationOf, HardwareObject, holds, JobObject } from "../model/kubernetes";
 import { bmcProblems } from "../model/preflight";
 import { describeDuration } from "../model/values";
-import { turnsOf, Workplace } from "./hold";
 import { probe } from "./probe";
 import { allDone } from "./resource";
 import { randomId } from "./session";
+import { turnsOf, Workplace } from "./workplace";
 
 export interface JobFault extends BmcFault {
   /** Whether another try could help. */
@@ -25,8 +24,8 @@ const SHUTDOWN_MS = 180_000;
 export const hasEnded = (job: JobObject | undefined): boolean =>
   Boolean(holds(job?.status?.conditions, "Completed") ?? holds(job?.status?.conditions, "Failed"));
 
-export function backOff(attempt: number): Promise<void> {
-  return sleep(500 * 2 ** (attempt - 1));
+export function backOff({ clock }: Workplace, attempt: number): Promise<void> {
+  return clock.sleep(500 * 2 ** (attempt - 1));
 }
 
 /** Why a failed Job failed, in its Task's words. */
@@ -39,8 +38,8 @@ export async function faultOf({ site, world }: Workplace, hardware: HardwareObje
 
 async function untilOff(place: Workplace, hardware: HardwareObject, deadline: number): Promise<boolean> {
   while ((await probe(place, hardware)).poweredOn !== false) {
-    if (Date.now() + SHUTDOWN_POLL_MS > deadline) return false;
-    await sleep(SHUTDOWN_POLL_MS);
+    if (place.clock.now() + SHUTDOWN_POLL_MS > deadline) return false;
+    await place.clock.sleep(SHUTDOWN_POLL_MS);
   }
   return true;
 }
@@ -52,6 +51,7 @@ export async function runJob(
   name: string,
   actions: BmcAction[],
   deadline: number,
+  shutdownDeadline: number = deadline,
 ): Promise<JobFault | undefined> {
   const { world, owner } = place;
   const { cluster } = place.site;
@@ -68,7 +68,7 @@ export async function runJob(
   });
   const missing = obstacle();
   if (missing) return fault(missing);
-  const began = Date.now();
+  const began = place.clock.now();
   const spec = {
     machineRef: { name: bmcName, namespace },
     tasks: actions.map((action) => world.dialect?.bmcAction(action) ?? action),
@@ -84,7 +84,7 @@ export async function runJob(
       Math.min(deadline, began + RUFIO_SILENCE_MS),
     ))
   ) {
-    const waited = describeDuration(Date.now() - began);
+    const waited = describeDuration(place.clock.now() - began);
     return fault(
       obstacle() ??
         `Rufio has not picked up BMC Job ${name} in ${waited}. Check that it is running and watches namespace ${namespace}`,
@@ -99,8 +99,8 @@ export async function runJob(
     if (failure.softOffAt === undefined) return failure;
     const rest = actions.slice(failure.softOffAt + 1);
     // The rest may have switched it on again before an earlier process was killed.
-    if (!cluster.get("Job", namespace, `${name}r`) && !(await untilOff(place, hardware, deadline))) {
-      return fault("the machine did not shut down within timeouts.bmc", { timedOut: true });
+    if (!cluster.get("Job", namespace, `${name}r`) && !(await untilOff(place, hardware, shutdownDeadline))) {
+      return fault("the machine did not shut down in time", { timedOut: true });
     }
     const later = rest.length > 0 ? await runJob(place, hardware, `${name}r`, rest, deadline) : undefined;
     return later && { ...later, touched: true };
@@ -111,28 +111,35 @@ export async function runJob(
   return fault(obstacle() ?? silence, { timedOut: true, touched });
 }
 
+/** How often a Job is tried, how long that may take, and how long a machine then has to shut down. */
+export interface Patience {
+  attempts?: number;
+  timeout?: number;
+  shutdown?: number;
+}
+
 /** A Job that is tried again, under a fresh name each time. Entering it twice goes over the same Jobs. */
 export async function runJobWithRetries(
   place: Workplace,
   hardware: HardwareObject,
   name: string,
   actions: BmcAction[],
-  attempts: number = MOST_ATTEMPTS,
-  timeout: number = place.timeouts.bmc,
+  { attempts = MOST_ATTEMPTS, timeout = place.timeouts.bmc, shutdown }: Patience = {},
 ): Promise<JobFault | undefined> {
   let deadline: number | undefined;
   for (let attempt = 1; ; attempt++) {
-    const fault = await turnsOf(place).jobs.take(() =>
-      runJob(place, hardware, `${name}-${attempt}`, actions, (deadline ??= Date.now() + timeout)),
-    );
-    if (!fault?.passing || attempt === attempts || Date.now() > (deadline ?? 0)) return fault;
-    await backOff(attempt);
+    const fault = await turnsOf(place).jobs.take(() => {
+      deadline ??= place.clock.now() + timeout;
+      return runJob(place, hardware, `${name}-${attempt}`, actions, deadline, shutdown && place.clock.now() + shutdown);
+    });
+    if (!fault?.passing || attempt === attempts || place.clock.now() > (deadline ?? 0)) return fault;
+    await backOff(place, attempt);
   }
 }
 
 /** Removes Jobs. One that has not ended is waited for, so that no Task of it cuts the power later. */
 export async function removeJobs(
-  { site, world }: Workplace,
+  { site, world, clock }: Workplace,
   namespace: string,
   isDue: (name: string, job: JobObject) => boolean,
 ): Promise<void> {
@@ -141,7 +148,7 @@ export async function removeJobs(
   const remove = async (job: JobObject): Promise<void> => {
     const ref = ["Job", namespace, job.metadata.name] as const;
     await cluster.change(ref, () => undefined, { propagation: hasEnded(job) ? "Background" : "Foreground" });
-    await cluster.until(ref, (live) => !live, Date.now() + REMOVAL_MS);
+    await cluster.until(ref, (live) => !live, clock.now() + REMOVAL_MS);
   };
   await allDone(jobs.map(remove));
 }
@@ -161,26 +168,25 @@ export function freshName({ metadata }: HardwareObject): string {
   return `${metadata.name.slice(0, 29).replace(/[.-]+$/, "")}-${randomId(4)}`;
 }
 
-/** Switches a machine outside a run. One that ignores a soft power-off is then forced off. */
+/** Switches a machine outside a run. One that has not shut down after a while is forced off. */
 export async function switchPower(
   place: Workplace,
   hardware: HardwareObject,
   to: "on" | "off" | "soft",
-  attempts?: number,
-  timeout?: number,
+  patience: Patience = {},
 ): Promise<JobFault | undefined> {
   const name = `${freshName(hardware)}-${to}`;
-  place.progress(hardware.metadata.name, "power", `powering ${to === "on" ? "on" : "off"}`);
+  place.progress(hardware.metadata.name, to === "on" ? "powering on" : "powering off");
   await removeLeftoverJobs(place, hardware);
-  const patience = to === "soft" ? Math.min(SHUTDOWN_MS, place.timeouts.bmc) : timeout;
+  const shutdown = Math.min(SHUTDOWN_MS, place.timeouts.bmc);
+  const softly = { attempts: 1, timeout: patience.timeout ?? shutdown, shutdown };
   const fault = await runJobWithRetries(
     place,
     hardware,
     name,
     [{ powerAction: to }],
-    to === "soft" ? 1 : attempts,
-    patience,
+    to === "soft" ? softly : patience,
   );
   await removeLeftoverJobs(place, hardware);
-  return to === "soft" && fault && !fault.refusedPassword ? switchPower(place, hardware, "off") : fault;
+  return to === "soft" && fault && !fault.refusedPassword ? switchPower(place, hardware, "off", patience) : fault;
 }

@@ -23,6 +23,7 @@ export class Cache<T extends KubeObject> {
   private readonly objects = new Map<string, T>();
   private readonly byTerm = new Map<string, Set<T>>();
   private readonly deleted = new Set<string | undefined>();
+  private readonly lastVersions = new Map<string, T>();
   private readonly listeners = new Map<string, Set<() => void>>();
   private response?: IncomingMessage;
   private stopped = false;
@@ -48,6 +49,11 @@ export class Cache<T extends KubeObject> {
 
   get(key: string): T | undefined {
     return this.objects.get(key);
+  }
+
+  /** A Workflow as it was when the watch saw it deleted. */
+  asDeleted(key: string): T | undefined {
+    return this.lastVersions.get(key);
   }
 
   all(): T[] {
@@ -122,6 +128,7 @@ export class Cache<T extends KubeObject> {
           const { type, object } = JSON.parse(line) as WatchEvent<T>;
           if (type === "ERROR") throw new ApiError(410, object.message ?? "the watch ended");
           version = object.metadata.resourceVersion;
+          if (type === "DELETED" && this.kind === "Workflow") this.lastVersions.set(keyOf(object), object);
           if (type === "DELETED") this.drop(object);
           else if (type !== "BOOKMARK") this.put(object);
         }

@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { messageOf } from "../model/problems";
+import { Clock, systemClock } from "./clock";
 import { Credentials, credentialsOf, loadKubeconfig } from "./kubeconfig";
 import { Connection } from "./stub";
 
@@ -28,16 +29,26 @@ const CONNECT_MS = 10_000;
 /** How long an API server that has answered before may be away. One that never has is given up on sooner. */
 const OUTAGE_MS = 120_000;
 const FIRST_CONTACT_MS = 1500;
+/** How long a server that is back may refuse what it has not yet loaded the rules for. */
 const STARTING_UP_MS = 10_000;
+/** A `Date` header has whole seconds, so a smaller difference than this is none. */
+const SMALLEST_SKEW_MS = 2000;
 
 /** JSON over kept-alive connections to one API server. It rides out restarts, throttling and expired tokens. */
 export class Client {
   private readonly limit = pLimit(REQUESTS_IN_FLIGHT);
   private credentials?: Promise<Credentials>;
   private hasAnswered = false;
-  private lastOutage = 0;
+  private wasInterrupted = false;
+  /** When it first answered after the last interruption. */
+  private backSince = -Infinity;
+  /** How far the server's clock is ahead of ours. It is measured once, so that time never runs backwards. */
+  skew?: number;
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly local: Clock = systemClock,
+  ) {}
 
   /** Credentials are kept until the server turns them down; the kubeconfig is then read again, and its plugin run. */
   private authenticate(): Promise<Credentials> {
@@ -75,7 +86,7 @@ export class Client {
       request.end(payload);
     });
     const status = response.statusCode ?? 0;
-    if (status !== 401) this.hasAnswered = true;
+    this.noteAnswer(response);
     if (status < 300) return response;
     if (status === 401 && credentials === this.credentials) this.credentials = undefined;
     const answer = await text(response).catch(() => "");
@@ -89,11 +100,23 @@ export class Client {
     );
   }
 
-  private isPassing(error: ApiError): boolean {
-    if (error.status === 0 || error.status === 503) this.lastOutage = Date.now();
-    // A server that has just started refuses what it has not yet loaded the rules for.
-    if (error.status === 403) return Date.now() - this.lastOutage < STARTING_UP_MS;
-    return [0, 401, 429].includes(error.status) || error.status >= 500;
+  private noteAnswer({ statusCode, headers }: IncomingMessage): void {
+    const difference = Date.parse(headers.date ?? "") + 500 - this.local.now();
+    if (!Number.isNaN(difference)) this.skew ??= Math.abs(difference) < SMALLEST_SKEW_MS ? 0 : difference;
+    if (statusCode !== 401) this.hasAnswered = true;
+    if (this.wasInterrupted) this.backSince = systemClock.now();
+    this.wasInterrupted = statusCode === 503;
+  }
+
+  private async isPassing({ status }: ApiError): Promise<boolean> {
+    if (status === 0) this.wasInterrupted = true;
+    if (status !== 403) return [0, 401, 429].includes(status) || status >= 500;
+    if (systemClock.now() - this.backSince < STARTING_UP_MS) return true;
+    // It may take longer, or have restarted behind a load balancer with no interruption that we saw.
+    return this.send("GET", "/readyz").then(
+      (response) => (response.resume(), false),
+      (error: unknown) => error instanceof ApiError && error.status >= 500,
+    );
   }
 
   private async retrying<T>(attempt: () => Promise<T>): Promise<T> {
@@ -104,7 +127,8 @@ export class Client {
       } catch (error) {
         began ??= Date.now();
         const patience = this.hasAnswered ? OUTAGE_MS : FIRST_CONTACT_MS;
-        if (!(error instanceof ApiError) || !this.isPassing(error) || Date.now() - began > patience) throw error;
+        if (!(error instanceof ApiError) || Date.now() - began > patience || !(await this.isPassing(error)))
+          throw error;
         await sleep(Math.max(error.retryAfter, pause * (0.5 + Math.random())));
       }
     }

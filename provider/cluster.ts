@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Dialect, Schema } from "../model/generations";
-import { keyOf, Kind, KINDS, KubeObject, ObjectTypes } from "../model/kubernetes";
+import { Kind, KINDS, KubeObject, ObjectTypes } from "../model/kubernetes";
 import { Cache } from "./cache";
 import { Client, hasStatus } from "./client";
+import { Clock, systemClock } from "./clock";
 import { Connection } from "./stub";
 
 /** Smee and the Tink server match these in every namespace, so we look in all that the user may read. */
@@ -26,8 +27,12 @@ export class Cluster {
   private readonly started = new Map<string, Cache<KubeObject>>();
   private generation?: Promise<Dialect>;
 
-  constructor(connection: Connection) {
-    this.client = new Client(connection);
+  /** Tells the API server's time, which is what records hold: the deploying computers' clocks need not agree. */
+  readonly clock: Clock;
+
+  constructor(connection: Connection, local: Clock = systemClock) {
+    const client = (this.client = new Client(connection, local));
+    this.clock = { now: () => local.now() + (client.skew ?? 0), sleep: local.sleep };
   }
 
   dialect(): Promise<Dialect> {
@@ -148,14 +153,11 @@ export class Cluster {
   /** Resolves when one of the objects changes, or at `deadline`. It makes no request. */
   async nextChange(refs: Ref[], deadline: number): Promise<void> {
     const caches = refs.map(([kind, namespace]) => this.cache(kind, namespace));
-    const stops: ((() => void) | undefined)[] = [];
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, Math.max(0, deadline - Date.now()) + 1);
-      stops.push(() => clearTimeout(timer));
-      refs.forEach(([, namespace, name], i) =>
-        stops.push(caches[i]?.listen(keyOf({ metadata: { namespace, name } }), resolve)),
-      );
-    });
+    const changed = new AbortController();
+    const stops = refs.map(([, namespace, name], i) =>
+      caches[i]?.listen(`${namespace}/${name}`, () => changed.abort()),
+    );
+    await this.clock.sleep(deadline - this.clock.now() + 1, changed.signal);
     for (const stop of stops) stop?.();
     const failure = caches.find((cache) => cache?.failure)?.failure;
     if (failure) throw failure;
@@ -168,7 +170,7 @@ export class Cluster {
     deadline: number,
   ): Promise<boolean> {
     while (!done(this.get(...ref))) {
-      if (Date.now() > deadline) return Boolean(done(await this.read(...ref)));
+      if (this.clock.now() > deadline) return Boolean(done(await this.read(...ref)));
       await this.nextChange([ref], deadline);
     }
     return true;

@@ -13,7 +13,7 @@ const TIMEOUT_MS = 180_000;
 
 async function inspect(name: string, machine: DeclaredMachine, world: World): Promise<Inspection> {
   const { bmc } = machine;
-  const header = { source: inspectionSource(machine), time: timestamp() };
+  const header = { source: inspectionSource(machine), time: timestamp(Date.now()) };
   const address = parseBmcAddress(bmc?.address ?? "");
   const { username, password } = credentialsOf(name, machine, world);
   if (!address || !password) return { ...header, error: "the BMC's Secret does not exist, or has no password" };

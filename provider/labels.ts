@@ -1,6 +1,7 @@
 import { classify, Profile } from "../model/classification";
 import { canonical } from "../model/json";
 import { HardwareObject, keyOf } from "../model/kubernetes";
+import { sameResource, stackIdOf, withStackId } from "../model/owner";
 import { ownershipOf } from "../model/ownership";
 import { World } from "../model/world";
 import { allDone, Resource, reviewed } from "./resource";
@@ -46,8 +47,9 @@ export function labels(session: Session): Resource<LabelsInputs, LabelsOutputs> 
     const { key, value } = profile.label;
     const all = [...new Set([...namespaces, ...namespacesOf(olds?.labelled ?? [])])];
     const world = await session.site(connection).view(["Hardware"], all, session.contextOf("Labels", owner).preview);
+    const ours = withStackId(inventory, stackIdOf(owner));
     const isIn = (item: HardwareObject): boolean =>
-      !ownershipOf(item)?.retired && (!inventory || ownershipOf(item)?.owner === inventory);
+      !ownershipOf(item)?.retired && (!inventory || sameResource(ownershipOf(item)?.owner ?? "", ours));
     const machines = namespaces.flatMap((namespace) => world.list("Hardware", namespace)).filter(isIn);
     const result = classify(profile, machines);
     const matched = new Set(result.matched);
@@ -91,7 +93,7 @@ export function labels(session: Session): Resource<LabelsInputs, LabelsOutputs> 
   }
 
   async function apply(inputs: LabelsInputs, olds?: LabelsOutputs): Promise<LabelsOutputs> {
-    const { outs, changes } = await plan(inputs, olds);
+    const { outs, changes } = await plan(session.identified(inputs), olds);
     await write(inputs.connection, changes);
     return outs;
   }

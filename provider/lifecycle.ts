@@ -5,12 +5,14 @@ import { HardwareObject } from "../model/kubernetes";
 import { messageOf } from "../model/problems";
 import { Settings } from "../model/rollout-spec";
 import { describeDuration } from "../model/values";
-import { Workplace } from "./hold";
+import { Workplace } from "./workplace";
 
 /** What a rollout does around a machine's run. Each step throws to fail the machine. */
 export interface Lifecycle {
   /** Before a machine that serves is reinstalled or released. Power is untouched until it returns. */
   before?: (hardware: HardwareObject, reason: "reinstall" | "release") => Promise<void>;
+  /** `before` takes the node out of its cluster, which switching it on again does not undo. */
+  leavesCluster?: boolean;
   /** Returns once an installed machine is back in service. */
   ready?: (hardware: HardwareObject) => Promise<void>;
   /** Secret additions to the machine's `hardwareMap`. */
@@ -25,7 +27,7 @@ export async function takeOutOfService(
   reason: "reinstall" | "release",
 ): Promise<void> {
   if (!before) return;
-  progress(hardware.metadata.name, "before");
+  progress(hardware.metadata.name, "checking", "taking it out of service");
   await before(hardware, reason).catch((error: unknown) => {
     throw new Error(`before: ${messageOf(error)}. Its power was left alone`);
   });
@@ -44,6 +46,16 @@ export async function poll(check: (deadline: number) => Promise<void>, timeout: 
         throw new Error(`${what} within ${describeDuration(timeout)}: ${messageOf(error)}`, { cause: error });
     }
     await sleep(pause);
+  }
+}
+
+/** What a hook printed may be secret, so it is only shown. The message, which is stored, says how the hook ended. */
+class HookFailure extends Error {
+  constructor(
+    message: string,
+    readonly printed: string | undefined,
+  ) {
+    super(message);
   }
 }
 
@@ -72,18 +84,25 @@ function runCommand(
       if (!error) return resolve();
       const how = error.killed ? "ran past hooks.timeout" : `ended with ${error.code ?? error.signal}`;
       const lastLine = (stderr.trim() || stdout.trim()).split("\n").at(-1)?.slice(0, 300);
-      reject(new Error(`${program} ${how}${lastLine ? `: ${lastLine}` : ""}`));
+      reject(new HookFailure(`${program} ${how}`, lastLine));
     });
     child.stdin?.end();
   });
 }
 
-export function commandHooks({ before, ready, timeout }: Settings["hooks"]): Lifecycle {
+export function commandHooks({ before, ready, timeout }: Settings["hooks"], { warn }: Workplace): Lifecycle {
+  const showingOutput = (hardware: HardwareObject, hook: Promise<void>): Promise<void> =>
+    hook.catch(async (error: Error) => {
+      const failure = [error, error.cause].find((each) => each instanceof HookFailure);
+      if (failure?.printed) await warn(`${hardware.metadata.name}: ${failure.message}: ${failure.printed}`);
+      throw error;
+    });
+  const untilReady = (command: string[], hardware: HardwareObject): Promise<void> =>
+    poll((deadline) => runCommand(command, hardware, "ready", deadline), timeout, "hooks.ready did not pass");
   return {
-    before: before && ((hardware, reason) => runCommand(before, hardware, reason, Date.now() + timeout)),
-    ready:
-      ready &&
-      ((hardware) =>
-        poll((deadline) => runCommand(ready, hardware, "ready", deadline), timeout, "hooks.ready did not pass")),
+    before:
+      before &&
+      ((hardware, reason) => showingOutput(hardware, runCommand(before, hardware, reason, Date.now() + timeout))),
+    ready: ready && ((hardware) => showingOutput(hardware, untilReady(ready, hardware))),
   };
 }

@@ -1,19 +1,44 @@
 import { Assignment } from "../model/assignment";
+import { asIfFinal } from "../model/claims";
 import { cloudInitVariables } from "../model/cloud-init";
-import { hasStarted } from "../model/decide";
+import { editLayer, effectOf } from "../model/disk";
+import { afterOf } from "../model/hand-over";
 import { HardwareObject } from "../model/kubernetes";
-import { preflight } from "../model/preflight";
-import { describeProblem, messageOf, refuseAny } from "../model/problems";
-import { adopted, entryOf, MachineRecord, recordOf, withEntry } from "../model/record";
-import { Report } from "../model/report";
-import { isListed } from "../model/rollout-spec";
-import { Member, needsWriting, planMember, Rollout, workflowOfRun } from "../model/rollout-plan";
-import { replaceRecord, Workplace } from "./hold";
+import { MachineFacts } from "../model/machine-facts";
+import {
+  Member,
+  nextTask,
+  planMember,
+  reportAtRest,
+  runFor,
+  Task,
+  withAdoption,
+  workflowOfRun,
+} from "../model/member-plan";
+import { describeOwner } from "../model/owner";
+import { describeProblem, messageOf } from "../model/problems";
+import { heldLayerOf, layerBy, recordOf } from "../model/record";
+import { MachineRecord } from "../model/record-schema";
+import { backupOf, Report } from "../model/report";
+import { isUnasked, problemsOfRun } from "../model/rollout-plan";
+import { freshName, switchPower } from "./bmc-jobs";
 import { Lifecycle, takeOutOfService } from "./lifecycle";
-import { abandon, drive, Ending, newRun, Order } from "./run";
+import { drive, Ending } from "./run";
+import { replaceRecord } from "./run-lock";
+import { lookForSystems } from "./serving";
+import { Workplace } from "./workplace";
 
 /** Writes that lose a race are tried again from the top. More rounds than this mean that something is fighting us. */
-export const MOST_ROUNDS = 20;
+const MOST_ROUNDS = 20;
+
+/** Repeats `round` until it has a result. Each round plans anew from the records, and does one thing. */
+export async function untilSettled<T>(round: () => Promise<T | undefined>): Promise<T> {
+  for (let count = 0; count < MOST_ROUNDS; count++) {
+    const result = await round();
+    if (result !== undefined) return result;
+  }
+  throw new Error("the record on its Hardware keeps changing; is another `pulumi up` running?");
+}
 
 /** Adds what the template asks to know of this machine. */
 export async function withVariables(
@@ -30,165 +55,157 @@ export async function withVariables(
   return { ...assignment, hardwareMap: { ...added, ...assignment.hardwareMap }, secret: true };
 }
 
-/** Brings a run that nobody drives to its end: one that has begun is followed, and one that has not is called off. */
+/** Ends a run that nobody drives. With `patient`, one that has begun is followed to its end; any other is called off. */
 export async function finishRun(
   place: Workplace,
   hardware: HardwareObject,
   record: MachineRecord,
-  patient: boolean,
-  leavePower: boolean,
-): Promise<void> {
+  { patient = false, leavePower = false }: { patient?: boolean; leavePower?: boolean },
+): Promise<Ending | undefined> {
   const { run } = record;
-  if (!run) return;
-  const workflow = workflowOfRun(place.world, hardware);
-  if (patient && !run.result && workflow && hasStarted(run, workflow)) {
-    await drive(place, hardware, record, run);
-    return;
-  }
-  await abandon(place, hardware, record, run, workflow?.state === "STATE_SUCCESS", leavePower);
+  if (!run) return undefined;
+  const isRunning = !run.result && workflowOfRun(place.world, hardware, record)?.stage === "running";
+  return drive(place, hardware, record, run, patient && isRunning ? {} : { callOff: { leavePower } });
 }
 
-export function reportAtRest({ decision, record }: Member, rollout: Rollout): Report {
-  const entry = entryOf(record, rollout.owner);
-  if (decision.action === "keep" && !entry?.success?.awaitingReady)
-    return { status: "succeeded", entry, outdated: decision.outdated || undefined };
-  if (decision.action === "refuse") return { status: "failed", entry, error: `check: ${decision.reason}` };
-  return { status: "skipped", entry };
-}
-
-/** Does for one member whatever the decision table says, until it has nothing more to say. */
+/** Does for one member what its plan says, a task at a time, until the plan has nothing more to say. */
 export class MemberDriver {
-  constructor(
-    private readonly place: Workplace,
-    private readonly rollout: Rollout,
-    private readonly lifecycle: Lifecycle,
-    private readonly name: string,
-  ) {}
-
-  private plan(): Member {
-    const { world } = this.place;
-    const hardware = world.get("Hardware", this.rollout.settings.namespace, this.name);
-    if (!hardware) throw new Error("check: its Hardware was removed");
-    return planMember(this.rollout, world, hardware, Date.now());
-  }
-
-  private failed(error: string, ran: boolean): Report {
-    const hardware = this.place.world.get("Hardware", this.rollout.settings.namespace, this.name);
-    const entry = hardware ? entryOf(recordOf(hardware), this.rollout.owner) : this.rollout.reports[this.name]?.entry;
-    return { status: "failed", entry, ran: ran || undefined, error: this.place.session.redact(error) };
-  }
+  /** What each task does. One that ends the member's turn returns its report. */
+  private readonly tasks: Record<Task, (member: Member) => Promise<Report | undefined>> = {
+    start: (member) => this.start(member),
+    resume: (member) => this.resume(member),
+    callOff: async ({ hardware, record, decision }) => {
+      await finishRun(this.place, hardware, record, { leavePower: decision.action === "run" && !this.obstacle() });
+      return undefined;
+    },
+    finishOther: (member) => this.finishOther(member),
+    adopt: (member) => this.write(member, withAdoption(member)),
+    write: (member) => this.write(member, member.record),
+    switchOn: (member) => this.switchOn(member),
+    awaitReady: (member) => this.awaitReady(member),
+    none: async (member) => {
+      const obstacle = member.decision.action === "run" && this.obstacle();
+      return { ...reportAtRest(member), ...(obstacle && { error: `not begun: ${obstacle}` }) };
+    },
+  };
 
   /** `obstacle` says why no new run may begin, if there is a reason. */
-  bringUp(obstacle: () => string | undefined): Promise<Report> {
-    return this.place.site.exclusively(`${this.rollout.settings.namespace}/${this.name}`, async () => {
-      try {
-        for (let round = 0; round < MOST_ROUNDS; round++) {
-          const report = await this.step(this.plan(), obstacle);
-          if (report) return report;
-        }
-        return this.failed("check: its record keeps changing; is another `pulumi up` running?", false);
-      } catch (error) {
-        return this.failed(messageOf(error), false);
-      }
-    });
-  }
+  constructor(
+    private readonly place: Workplace,
+    private readonly facts: MachineFacts,
+    private readonly lifecycle: Lifecycle,
+    private readonly name: string,
+    private readonly obstacle: () => string | undefined,
+  ) {}
 
-  private async step(member: Member, obstacle: () => string | undefined): Promise<Report | undefined> {
-    const { place, rollout } = this;
-    const { hardware, record, decision } = member;
-    const { run } = record;
-    const afterRun = (ending: Ending | undefined): Report | undefined =>
-      ending?.error ? this.failed(ending.error, true) : undefined;
-    if (run && (decision.action === "attach" || decision.action === "stuck")) {
-      const hasBegun = run.result !== undefined || hasStarted(run, workflowOfRun(place.world, hardware));
-      if (!hasBegun && obstacle()) return finishRun(place, hardware, record, false, false).then(() => undefined);
-      const order = hasBegun ? undefined : await this.order(member);
-      // Taking a closing step out of bootOptions is the way out when the BMC can no longer do it.
-      const wanted = member.assignment.boot;
-      const boot = {
-        ...run.boot,
-        fromDisk: run.boot.fromDisk && wanted.fromDisk,
-        post: wanted.post && run.boot.post,
-        eject: run.failedCloses && !wanted.mode ? undefined : run.boot.eject,
-      };
-      return afterRun(await drive(place, hardware, record, { ...run, boot }, order));
-    }
-    if (run && decision.action === "wait") {
-      place.progress(this.name, "wait", "finishing another resource's run");
-      await finishRun(place, hardware, record, true, false);
-      const stuck = this.plan().record.run?.name === run.name;
-      return stuck
-        ? this.failed(
-            `check: a run of ${run.owner} is past its deadline; end it with \`revision\` or \`adopt\` there`,
-            false,
-          )
-        : undefined;
-    }
-    const reason = decision.action === "run" ? obstacle() : undefined;
-    const isRunning = workflowOfRun(place.world, hardware)?.stage === "running";
-    const clears = decision.action === "adopt" || (decision.action === "run" && !reason);
-    if (run && (clears || (run.owner === rollout.owner && !isRunning))) {
-      await finishRun(place, hardware, record, false, decision.action === "run" && !reason);
-      return undefined;
-    }
-    if (decision.action === "run" && !reason) return afterRun(await this.begin(member));
-    if (decision.action === "adopt") return this.adopt(member);
-    if (needsWriting(member) && !(await replaceRecord(place.site.cluster, hardware, record))) return undefined;
-    if (decision.action === "keep" && entryOf(record, rollout.owner)?.success?.awaitingReady)
-      return this.awaitReady(member);
-    return { ...reportAtRest(member, rollout), ...(reason && { error: `not begun: ${reason}` }) };
-  }
-
-  private async order({ assignment, hardware }: Member): Promise<Order> {
-    const overwrites = isListed(this.rollout.selection.overwrite, this.name);
-    return { assignment: await withVariables(assignment, hardware, this.lifecycle), overwrites };
-  }
-
-  private async begin(member: Member): Promise<Ending | undefined> {
-    const { place, rollout, lifecycle } = this;
-    const { owner, lease } = rollout;
-    const { hardware, record } = member;
-    const [problem] = preflight(place.world, owner, hardware, member.assignment);
-    if (problem) refuseAny([{ subject: "check", message: describeProblem({ ...problem, subject: undefined }) }]);
-    const order = await this.order(member);
-    const entry = entryOf(record, owner);
-    if (entry?.success) await takeOutOfService(place, lifecycle, hardware, "reinstall");
-    const run = newRun(place, hardware, order.assignment, lifecycle.ready !== undefined);
-    // If the run then fails before it begins, the machine is installed, yet no longer in service.
-    const drained =
-      entry?.success && lifecycle.before && lifecycle.ready
-        ? { ...entry, success: { ...entry.success, awaitingReady: true as const } }
-        : entry;
-    return drive(place, hardware, withEntry(record, owner, drained ?? { lease }), run, order);
-  }
-
-  private async adopt({ hardware, record, assignment }: Member): Promise<undefined> {
-    const { owner, lease } = this.rollout;
-    await replaceRecord(
-      this.place.site.cluster,
-      hardware,
-      adopted(record, owner, entryOf(record, owner) ?? { lease }, assignment.goal, this.rollout.settings.external),
+  bringUp(): Promise<Report> {
+    const { rollout } = this.facts;
+    return this.place.site.exclusively(`${rollout.settings.namespace}/${this.name}`, () =>
+      untilSettled(() => {
+        const member = this.plan();
+        return this.tasks[nextTask(member, rollout, this.obstacle())](member);
+      }).catch((error: unknown) => this.failed({ error: messageOf(error) }, false)),
     );
+  }
+
+  private hardware(): HardwareObject | undefined {
+    return this.place.world.get("Hardware", this.facts.rollout.settings.namespace, this.name);
+  }
+
+  private plan(): Member {
+    const hardware = this.hardware();
+    if (!hardware) throw new Error("checking: its Hardware was removed");
+    return planMember(this.facts, hardware, this.place.clock.now());
+  }
+
+  private failed({ error = "", lost }: Ending, ran: boolean): Report {
+    const { owner, reports } = this.facts.rollout;
+    const hardware = this.hardware();
+    const record = lost ?? (hardware && this.facts.factsOf(hardware).record);
+    const backup = record ? backupOf(record, owner) : reports[this.name]?.backup;
+    return { status: "failed", backup, ran: ran || undefined, error: this.place.session.redact(error) };
+  }
+
+  private ended(ending: Ending | undefined): Report | undefined {
+    return ending?.error ? this.failed(ending, true) : undefined;
+  }
+
+  private async write({ hardware }: Member, record: MachineRecord): Promise<undefined> {
+    await replaceRecord(this.place.site.cluster, hardware, record);
     return undefined;
+  }
+
+  private async start(member: Member): Promise<Report | undefined> {
+    const { place, lifecycle } = this;
+    const { hardware, situation, decision } = member;
+    const { owner } = situation;
+    if (isUnasked(member) && (await lookForSystems(place, [hardware]))) return undefined;
+    const [problem] = problemsOfRun(this.facts, hardware, member.record, member.assignment);
+    if (problem) throw new Error(`checking: ${describeProblem({ ...problem, subject: undefined })}`);
+    const assignment = await withVariables(member.assignment, hardware, lifecycle);
+    const isInService =
+      heldLayerOf(member.record, owner)?.state === "done" && !member.record.claims[owner]?.leftCluster;
+    if (isInService) await takeOutOfService(place, lifecycle, hardware, "reinstall");
+    // If the run then fails before it begins, the machine is installed, yet no longer in service.
+    const isDrained = isInService && lifecycle.before && lifecycle.ready;
+    const record = isDrained ? editLayer(member.record, owner, { awaitingReady: true }) : member.record;
+    const run = runFor(member, freshName(hardware), assignment, lifecycle.ready && true);
+    const overwrites = decision.action === "run" && decision.ground === "overwrite";
+    return this.ended(await drive(place, hardware, record, run, { assignment, overwrites }));
+  }
+
+  private async resume({ hardware, record, assignment, situation }: Member): Promise<Report | undefined> {
+    const { run } = record;
+    if (!run) return undefined;
+    const hasBegun = run.result !== undefined || effectOf(run, situation.workflow) !== "none";
+    const intent = hasBegun
+      ? {}
+      : {
+          assignment: await withVariables(assignment, hardware, this.lifecycle),
+          overwrites: situation.overwrite === "given",
+        };
+    // Taking a closing step out of bootOptions is the way out when the BMC can no longer do it.
+    const wanted = assignment.boot;
+    const boot = {
+      ...run.boot,
+      fromDisk: run.boot.fromDisk && wanted.fromDisk,
+      post: wanted.post && run.boot.post,
+      eject: run.failedReboots && !wanted.mode ? undefined : run.boot.eject,
+    };
+    // A run of 0.2.0 did not note what it came after.
+    const after = { ...afterOf(situation), ...run.after };
+    return this.ended(
+      await drive(this.place, hardware, record, { ...run, boot, after, timeouts: situation.timeouts }, intent),
+    );
+  }
+
+  private async finishOther({ hardware, record }: Member): Promise<Report | undefined> {
+    this.place.progress(this.name, "checking", "finishing another resource's run");
+    const ending = await finishRun(this.place, hardware, record, { patient: true });
+    const { run } = recordOf(this.hardware() ?? hardware);
+    if (!ending || !run || run.name !== record.run?.name) return undefined;
+    const error = `checking: a run of ${describeOwner(run.owner)} is past its deadline. End it with \`revision\` or \`adopt\` there, or delete its Workflow`;
+    return this.failed({ error }, false);
+  }
+
+  private async switchOn(member: Member): Promise<Report | undefined> {
+    const fault = member.hardware.spec?.bmcRef && (await switchPower(this.place, member.hardware, "on"));
+    if (fault) return this.failed({ error: `powering on: it is installed, but ${fault.message}` }, false);
+    const now = this.plan();
+    return this.write(now, { ...now.record, switchedOff: undefined });
   }
 
   private async awaitReady({ hardware }: Member): Promise<Report | undefined> {
-    const { owner } = this.rollout;
-    this.place.progress(this.name, "ready", "waiting until it is back");
+    const { owner } = this.facts.rollout;
+    this.place.progress(this.name, "waiting for the OS");
     try {
       await this.lifecycle.ready?.(hardware);
-    } catch (error) {
-      return this.failed(`ready: it is installed, but ${messageOf(error)}. The next \`up\` waits for it again`, true);
+    } catch (cause) {
+      const error = `waiting for the OS: it is installed, but ${messageOf(cause)}. The next \`up\` waits for it again`;
+      return this.failed({ error }, true);
     }
-    const { hardware: current, record } = this.plan();
-    const entry = entryOf(record, owner);
-    if (entry?.success) {
-      await replaceRecord(
-        this.place.site.cluster,
-        current,
-        withEntry(record, owner, { ...entry, success: { ...entry.success, awaitingReady: undefined } }),
-      );
-    }
-    return undefined;
+    const now = this.plan();
+    const maker = now.record.disk.layers.find(({ id }) => id === layerBy(asIfFinal(now.record, owner), owner)?.id)?.by;
+    return this.write(now, editLayer(now.record, maker ?? owner, { awaitingReady: undefined }));
   }
 }

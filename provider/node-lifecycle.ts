@@ -2,18 +2,18 @@ import { parseBmcAddress } from "../model/bmc-address";
 import { nodeNameOf } from "../model/cluster/kubeadm";
 import { ignitionFor } from "../model/cluster/node";
 import { adminKubeconfig, fingerprintOf, Pki } from "../model/cluster/pki";
-import { NodeRole } from "../model/cluster/role";
-import { controllersOf, founds, removalSteps } from "../model/cluster/safety";
+import { controls, NodeRole } from "../model/cluster/role";
+import { controllersOf, founds, isInService, removalSteps } from "../model/cluster/safety";
 import { addressOf } from "../model/hardware";
 import { HardwareObject } from "../model/kubernetes";
 import { messageOf } from "../model/problems";
 import { Settings } from "../model/rollout-spec";
-import { World } from "../model/world";
 import { Client } from "./client";
 import { Etcd } from "./etcd";
 import { commandHooks, Lifecycle } from "./lifecycle";
 import { Nodes } from "./nodes";
 import { RedfishSession } from "./redfish-session";
+import { Workplace } from "./workplace";
 
 const ETCD_PORT = 2379;
 const FENCING_CHECK_MS = 30_000;
@@ -31,7 +31,7 @@ async function checkFencing({ fencing }: NodeRole): Promise<void> {
         throw new Error("is plain HTTP, so there is no certificate to verify; set certificateVerification to Disabled");
       await session.get("/redfish/v1/Systems");
     } catch (error) {
-      throw new Error(`check: the fencing credential of ${hostName}: ${messageOf(error)}`, { cause: error });
+      throw new Error(`checking: the fencing credential of ${hostName}: ${messageOf(error)}`, { cause: error });
     } finally {
       session.close();
     }
@@ -42,12 +42,13 @@ async function checkFencing({ fencing }: NodeRole): Promise<void> {
 export function nodeLifecycle(
   node: NodeRole,
   pki: Pki,
-  world: World,
+  place: Workplace,
   { hooks, namespace }: Pick<Settings, "hooks" | "namespace">,
 ): Lifecycle {
   const { cluster, waitForNodes } = node;
   const ca = fingerprintOf(pki);
-  const commands = commandHooks(hooks);
+  const commands = commandHooks(hooks, place);
+  const { world } = place;
   let connected: Promise<Nodes> | undefined;
   const nodes = (): Promise<Nodes> =>
     (connected ??= adminKubeconfig(pki, cluster.name, cluster.endpoint, ACCESS_HOURS).then(
@@ -56,7 +57,7 @@ export function nodeLifecycle(
 
   async function takeOut(hardware: HardwareObject, returns: boolean): Promise<void> {
     const name = nodeNameOf(hardware);
-    const controllers = controllersOf(world, namespace, ca, (entry) => entry.success);
+    const controllers = controllersOf(world, namespace, ca, isInService);
     const peers = controllers.filter(({ metadata }) => metadata.name !== hardware.metadata.name);
     const runsEtcd = peers.length < controllers.length;
     if (!waitForNodes) {
@@ -91,7 +92,7 @@ export function nodeLifecycle(
     const running = await (await nodes()).version();
     if (running === cluster.kubernetesVersion) return;
     throw new Error(
-      `check: kubernetesVersion is ${cluster.kubernetesVersion}, but the cluster runs ${running}. Set that, or run \`kubeadm upgrade\` first`,
+      `checking: kubernetesVersion is ${cluster.kubernetesVersion}, but the cluster runs ${running}. Set that, or run \`kubeadm upgrade\` first`,
     );
   }
 
@@ -101,6 +102,7 @@ export function nodeLifecycle(
       await commands.before?.(hardware, reason);
       await takeOut(hardware, reason === "reinstall");
     },
+    leavesCluster: waitForNodes || controls(node),
     ready: waitForNodes || commands.ready ? ready : undefined,
     async variables(hardware) {
       await (fencingChecked ??= checkFencing(node));

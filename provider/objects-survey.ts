@@ -2,12 +2,14 @@ import { dueInspections, withFindings } from "../model/inspection";
 import { JsonObject, mapValues, overlay } from "../model/json";
 import { keyOf, Kind, KubeObject } from "../model/kubernetes";
 import { DeclaredMachine, DeclaredTemplate } from "../model/manifests";
-import { Declaration, isOurs, ObjectsPlan, planObjects, Wanted } from "../model/objects-plan";
-import { Owner } from "../model/owner";
+import { Declaration, disksAfter, isOurs, ObjectsPlan, planObjects, Wanted } from "../model/objects-plan";
+import { Disks, disksSchema } from "../model/objects-memory";
+import { localNameOf, Owner } from "../model/owner";
 import { ownershipOf } from "../model/ownership";
 import { Problem, someNames } from "../model/problems";
 import { Inspection } from "../model/recorded-details";
 import { afterRemoval, isHeldHardware } from "../model/removal";
+import { readStored } from "../model/report";
 import { World } from "../model/world";
 import { Session } from "./session";
 import { ObjectsInputs } from "./stub";
@@ -26,6 +28,7 @@ export interface Planned extends ObjectsPlan {
   isUnwanted: (kind: Kind, object: KubeObject) => boolean;
   unwanted: [Kind, KubeObject][];
   uninspected: string[];
+  disks: Disks;
 }
 
 /** Loads the live objects of the namespaces that these items use, and of `more`. */
@@ -48,19 +51,19 @@ export async function survey(
   session: Session,
   inputs: ObjectsInputs,
   instance: string,
-  olds?: { owner: Owner; namespaces: string[] },
+  olds?: { namespaces: string[]; disks?: string },
   inspected?: Map<string, Inspection>,
 ): Promise<Planned> {
   const { owner, kind } = inputs;
   const declares = (other: Owner, kind: Kind, key: string): boolean | undefined =>
-    session.isDeclared(other) ? session.declaredObjects.get(other)?.has(`${kind}/${key}`) : false;
+    session.isDeclared(other) ? session.declaredObjects.get(localNameOf(other))?.has(`${kind}/${key}`) : false;
   const secrets = JSON.parse(inputs.secrets) as Record<string, JsonObject>;
   const items = mapValues(inputs.items, (text, name) =>
     overlay(JSON.parse(text) as DeclaredMachine & DeclaredTemplate, secrets[name]),
   );
   const declaration: Declaration = {
     owner,
-    formerOwner: olds?.owner,
+    disks: readStored(olds?.disks ?? "{}", disksSchema),
     instance,
     declares,
     machines: {},
@@ -79,7 +82,7 @@ export async function survey(
   const result = planObjects({ ...declaration, machines }, world);
   result.problems.push(...faults);
   const ids = new Set(result.wanted.map(idOf));
-  session.declaredObjects.set(owner, ids);
+  session.declaredObjects.set(localNameOf(owner), ids);
   const isUnwanted = (of: Kind, object: KubeObject): boolean =>
     isOurs(object, declaration) && !ids.has(`${of}/${keyOf(object)}`);
   const unwanted = KINDS[kind].flatMap((of) =>
@@ -88,7 +91,9 @@ export async function survey(
       .filter((object) => isUnwanted(of, object) && !ownershipOf(object)?.retired)
       .map((object): [Kind, KubeObject] => [of, object]),
   );
-  return { ...result, declaration, world, namespaces, isUnwanted, unwanted, uninspected };
+  const live = kind === "machines" ? namespaces.flatMap((namespace) => world.list("Hardware", namespace)) : [];
+  const disks = disksAfter(declaration, live, session.isDeclared);
+  return { ...result, disks, declaration, world, namespaces, isUnwanted, unwanted, uninspected };
 }
 
 /** Lets the rest of a preview see the cluster as this resource will leave it. */

@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { canonical } from "../model/json";
 import { Kind } from "../model/kubernetes";
+import { identitiesOfMachine, sharedIdentity } from "../model/identities";
 import { DeclaredMachine } from "../model/manifests";
-import { isOurs, Wanted } from "../model/objects-plan";
-import { describeOwner, Owner } from "../model/owner";
+import { Declaration, isOurs, Wanted } from "../model/objects-plan";
+import { describeOwner, localNameOf, Owner } from "../model/owner";
 import { hasDrifted, ownershipOf } from "../model/ownership";
-import { describeProblem, listLines, refuseAny } from "../model/problems";
+import { describeProblem, listLines, Problem, refuseAny, someNames } from "../model/problems";
 import { inspectAll } from "./inspect";
 import { foresee, idOf, KINDS, load, Planned, survey } from "./objects-survey";
 import { announceRemovals } from "./removals";
 import { allDone, failures, Resource } from "./resource";
-import { isUnknown, randomId, Session } from "./session";
+import { isUnknown, randomId, Session, Site } from "./session";
 import { ObjectsInputs } from "./stub";
 import { sweep } from "./sweep";
 
@@ -19,15 +21,31 @@ export interface ObjectsOutputs extends Pick<ObjectsInputs, "owner" | "connectio
   objects: Record<string, string>;
   /** By machine or template: what the last refresh found changed. */
   drift: Record<string, string>;
+  /** JSON of `Disks`. Absent in what 0.2.0 stored. */
+  disks?: string;
 }
 
 const SIBLING_WAIT_MS = 30_000;
+
+/** Resources are applied side by side, so neither of two with one MAC or address would find the other on the cluster. */
+function reserveIdentities({ identities }: Site, { owner, machines }: Declaration): Problem[] {
+  const problems: Problem[] = [];
+  for (const [subject, machine] of Object.entries(machines)) {
+    for (const [field, identity] of identitiesOfMachine(machine)) {
+      const first = identities.get(identity) ?? { owner, hardware: subject };
+      identities.set(identity, first);
+      if (first.owner !== owner)
+        problems.push({ subject, field, message: sharedIdentity(identity, first.hardware, first.owner) });
+    }
+  }
+  return problems;
+}
 
 /** Keeps a set of Kubernetes objects as declared. */
 export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutputs> {
   const isKnown = (inputs: ObjectsInputs): boolean => !isUnknown(inputs.items, inputs.secrets);
 
-  function outputsOf({ owner, connection, kind }: ObjectsInputs, wanted: Wanted[]): ObjectsOutputs {
+  function outputsOf({ owner, connection, kind }: ObjectsInputs, { wanted, disks }: Planned): ObjectsOutputs {
     const ids: Record<string, string> = Object.create(null);
     for (const object of wanted) ids[object.subject] = `${ids[object.subject] ?? ""} ${idOf(object)}`.trim();
     return {
@@ -37,7 +55,17 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       namespaces: [...new Set(wanted.map((object) => object.namespace))],
       objects: ids,
       drift: {},
+      disks: JSON.stringify(disks),
     };
+  }
+
+  async function warnOfTakingBack(owner: Owner, { takenBack }: Planned): Promise<void> {
+    const names = someNames(
+      takenBack.map(({ kind, name }) => `${kind} ${name}`),
+      20,
+    );
+    const message = `${names}: will be taken back from another state of this stack's name, as after a lost state. If that state is still in use, it loses them`;
+    if (takenBack.length > 0) await session.say("Objects", owner, "warning", message);
   }
 
   async function apply(id: string, inputs: ObjectsInputs, olds?: ObjectsOutputs): Promise<ObjectsOutputs> {
@@ -45,7 +73,8 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     let planned = await survey(session, inputs, id, olds);
     if (planned.undecided.size > 0) {
       // Another resource of this stack has an object that we want, and the engine has yet to show us its arguments.
-      const silent = (): Owner[] => [...planned.undecided].filter((other) => !session.declaredObjects.has(other));
+      const silent = (): Owner[] =>
+        [...planned.undecided].filter((other) => !session.declaredObjects.has(localNameOf(other)));
       for (const deadline = Date.now() + SIBLING_WAIT_MS; silent().length > 0 && Date.now() < deadline;)
         await sleep(50);
       refuseAny(
@@ -55,7 +84,8 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       );
       planned = await survey(session, inputs, id, olds);
     }
-    refuseAny(planned.problems);
+    refuseAny([...planned.problems, ...reserveIdentities(site, planned.declaration)]);
+    await warnOfTakingBack(inputs.owner, planned);
     const { world, declaration } = planned;
     if (planned.uninspected.length > 0) {
       const inspected = await inspectAll(planned.uninspected, declaration.machines, world);
@@ -92,7 +122,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       ),
     );
     await sweep(site, world, planned.namespaces, planned.isUnwanted);
-    return outputsOf(inputs, planned.wanted);
+    return outputsOf(inputs, planned);
   }
 
   /** A preview checks here. An `up` checks again as it applies, so that it plans only once. */
@@ -103,7 +133,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
     }
     const planned = await survey(session, inputs, id, olds);
     if (session.contextOf("Objects", inputs.owner).preview && planned.problems.length === 0)
-      await foresee(session, inputs, planned);
+      await Promise.all([warnOfTakingBack(inputs.owner, planned), foresee(session, inputs, planned)]);
     await announceRemovals(session, "Objects", inputs.owner, () =>
       session.site(inputs.connection).view(["Hardware"], planned.namespaces, true),
     );
@@ -122,7 +152,9 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
       }
       // For a resource that exists, `diff` follows, and knows more.
       const planned =
-        !olds.owner && session.contextOf("Objects", inputs.owner).preview ? await review(inputs, "new") : undefined;
+        !olds.owner && session.contextOf("Objects", inputs.owner).preview
+          ? await review(session.identified(inputs), randomId())
+          : undefined;
       return {
         inputs,
         failures: failures(planned?.problems.length ? [listLines(planned.problems.map(describeProblem))] : []),
@@ -131,7 +163,7 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
 
     async diff(id, olds, news) {
       if (session.isRefreshing("Objects", news.owner)) return { changes: Object.keys(olds.drift).length > 0 };
-      const planned = await review(news, id, olds);
+      const planned = await review(session.identified(news), id, olds);
       if (!planned) return { changes: true };
       refuseAny(planned.problems);
       const differs =
@@ -141,15 +173,20 @@ export function objects(session: Session): Resource<ObjectsInputs, ObjectsOutput
           planned.uninspected.length +
           Object.keys(olds.drift).length >
         0;
-      return { changes: differs || news.connection !== olds.connection };
+      return {
+        changes:
+          differs ||
+          canonical(planned.disks) !== canonical(planned.declaration.disks) ||
+          news.connection !== olds.connection,
+      };
     },
 
     async create(inputs) {
       const id = randomId();
-      return { id, outs: await apply(id, inputs) };
+      return { id, outs: await apply(id, session.identified(inputs)) };
     },
 
-    update: async (id, olds, news) => ({ outs: await apply(id, news, olds) }),
+    update: async (id, olds, news) => ({ outs: await apply(id, session.identified(news), olds) }),
 
     async read(id, olds) {
       const world = await session.site(olds.connection).view(KINDS[olds.kind], olds.namespaces);

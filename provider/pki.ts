@@ -33,7 +33,7 @@ export function kubeconfig(session: Session): Resource<KubeconfigInputs, Kubecon
   const subjectOf = ({ pki: text, name, endpoint, hours }: KubeconfigInputs): string =>
     digest([fingerprintOf(JSON.parse(text) as Pki), name, endpoint, hours]);
   const isCurrent = (inputs: KubeconfigInputs, olds: KubeconfigOutputs): boolean =>
-    olds.subject === subjectOf(inputs) && timestamp() < olds.renewAfter;
+    olds.subject === subjectOf(inputs) && timestamp(Date.now()) < olds.renewAfter;
 
   async function apply(inputs: KubeconfigInputs, olds?: KubeconfigOutputs): Promise<KubeconfigOutputs> {
     const { name, endpoint, hours, assetDir } = inputs;

@@ -3,18 +3,17 @@ import { canonical, digest } from "../model/json";
 import { annotationOf, HardwareObject } from "../model/kubernetes";
 import { timestamp } from "../model/outcome";
 import { describeOwner, sameStack } from "../model/owner";
-import { othersOf, recordOf } from "../model/record";
+import { layersInUse, recordOf } from "../model/record";
 import { detailsOf, inspectionOf } from "../model/recorded-details";
 import { supportOf } from "../model/removal";
 import { Settings } from "../model/rollout-spec";
 import { World } from "../model/world";
 import { switchPower } from "./bmc-jobs";
-import { Workplace } from "./hold";
 import { probe } from "./probe";
 import { Resource } from "./resource";
 import { isUnknown, randomId, Session } from "./session";
 import { PowerInputs, PowerOutputs } from "./stub";
-import { openWorkplace, PLANNING_KINDS } from "./workplace";
+import { openWorkplace, PLANNING_KINDS, Workplace } from "./workplace";
 
 type Host = Pick<Settings, "namespace" | "timeouts"> & { name: string; online: boolean };
 
@@ -41,7 +40,7 @@ function accessOf(world: World, hardware: HardwareObject): string {
 export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
   async function correct(place: Workplace, hardware: HardwareObject, on: boolean): Promise<Partial<HostSighting>> {
     const record = recordOf(hardware);
-    const [user] = othersOf(record).find(([other, entry]) => entry.success && !sameStack(other, place.owner)) ?? [];
+    const user = layersInUse(record).find(({ by }) => !sameStack(by, place.owner))?.by;
     const obstacle = record.run
       ? `a run of ${describeOwner(record.run.owner)} has not ended`
       : user && !on
@@ -54,9 +53,9 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
   }
 
   async function look(inputs: PowerInputs, olds: PowerOutputs | undefined, isRefresh: boolean): Promise<PowerOutputs> {
-    const { owner, connection, host: text, after } = inputs;
+    const { owner, stack, connection, host: text, after } = inputs;
     const host = JSON.parse(text) as Host;
-    const { place, track } = await openWorkplace(session, "Power", inputs, host);
+    const { place, track } = await openWorkplace(session, "Power", session.identified(inputs), host);
     track([host.name]);
     return place.site.exclusively(`${host.namespace}/${host.name}`, async () => {
       const hardware = place.world.get("Hardware", host.namespace, host.name);
@@ -81,8 +80,8 @@ export function power(session: Session): Resource<PowerInputs, PowerOutputs> {
         if (!isRefresh && after !== "refused" && !error && poweredOn !== host.online)
           Object.assign(seen, await correct(place, hardware, host.online));
       }
-      const time = canonical({ ...old, time: undefined }) === canonical(seen) ? old?.time : timestamp();
-      return { owner, connection, host: text, after, access, sighting: JSON.stringify({ ...seen, time }) };
+      const time = canonical({ ...old, time: undefined }) === canonical(seen) ? old?.time : timestamp(Date.now());
+      return { owner, stack, connection, host: text, after, access, sighting: JSON.stringify({ ...seen, time }) };
     });
   }
 

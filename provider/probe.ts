@@ -1,7 +1,7 @@
 import { refusesPassword, usefulBmcLine } from "../model/diagnosis";
 import { BmcMachineObject, HardwareObject, KINDS } from "../model/kubernetes";
 import { bmcProblems } from "../model/preflight";
-import { Workplace } from "./hold";
+import { Workplace } from "./workplace";
 
 export interface Sighting {
   poweredOn?: boolean;
@@ -16,7 +16,7 @@ const PROBE_MS = 90_000;
  * What the BMC says now. Rufio refreshes a Machine's status only every 3 to 30 minutes, but looks at a new one at once,
  * so this asks through a short-lived copy. Only Rufio needs to reach the BMC.
  */
-export async function probe({ world, site, timeouts }: Workplace, hardware: HardwareObject): Promise<Sighting> {
+export async function probe({ world, site, timeouts, clock }: Workplace, hardware: HardwareObject): Promise<Sighting> {
   const { cluster } = site;
   const { namespace } = hardware.metadata;
   const [obstacle] = bmcProblems(world, hardware, "bmc");
@@ -30,7 +30,7 @@ export async function probe({ world, site, timeouts }: Workplace, hardware: Hard
     machine?.status?.conditions?.find(({ type }) => type === "Contactable");
   await cluster.change(ref, () => undefined);
   await cluster.change(ref, (live) => live ?? copy);
-  await cluster.until(ref, answerOf, Date.now() + Math.min(PROBE_MS, timeouts.bmc));
+  await cluster.until(ref, answerOf, clock.now() + Math.min(PROBE_MS, timeouts.bmc));
   const seen = cluster.get(...ref);
   await cluster.change(ref, () => undefined);
   const answer = answerOf(seen);

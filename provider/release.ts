@@ -1,138 +1,164 @@
 import { assign } from "../model/assignment";
-import { deadlineOf, hasStarted } from "../model/decide";
+import { editClaim, freed, heirOf, released } from "../model/claims";
+import { deadlineOf } from "../model/deadline";
+import { editLayer } from "../model/disk";
+import { macsOf } from "../model/hardware";
 import { annotationOf, HardwareObject } from "../model/kubernetes";
+import { newRun, workflowOfRun } from "../model/member-plan";
+import { currentRecord } from "../model/memory";
 import { describeOwner, sameStack } from "../model/owner";
+import { ownershipOf } from "../model/ownership";
 import { preflight } from "../model/preflight";
 import { refuseAny } from "../model/problems";
-import { Entry, entryOf, othersOf, recordOf, withEntry } from "../model/record";
-import { releaseActsOn, workflowOfRun } from "../model/rollout-plan";
+import { heldLayerOf, holdsData, isMembership, UNREADABLE } from "../model/record";
+import { MachineRecord, Run } from "../model/record-schema";
+import { nextReleaseTask, Reach, reachOfRelease, ReleaseTask } from "../model/release-plan";
 import { Settings } from "../model/rollout-spec";
+import { readSigns } from "../model/signs";
 import { workflowsFor } from "../model/world";
-import { removeLeftoverJobs, switchPower } from "./bmc-jobs";
-import { replaceRecord, Workplace } from "./hold";
+import { freshName, removeLeftoverJobs, switchPower } from "./bmc-jobs";
 import { Lifecycle, takeOutOfService } from "./lifecycle";
-import { finishRun, MOST_ROUNDS, withVariables } from "./member";
+import { finishRun, untilSettled, withVariables } from "./member";
 import { allDone } from "./resource";
-import { drive, newRun } from "./run";
+import { drive } from "./run";
+import { replaceRecord } from "./run-lock";
+import { Workplace } from "./workplace";
 
 /** A machine often leaves because it is dead, so its BMC gets little time. */
-const POWER_OFF = { attempts: 3, milliseconds: 30_000 };
+const BMC_PATIENCE = { attempts: 3, timeout: 30_000 };
 
-export interface Release {
+export interface ReleaseOptions {
+  lease: string;
   settings: Settings;
   lifecycle: Lifecycle;
-  /** The Pulumi state still lists the machine, so a mark must stay in place of our entry. */
-  leavesMark: boolean;
+  /** Whether the machine only leaves the resource, or Pulumi deletes that. */
+  how: "released" | "deleted";
 }
 
-async function powerOff(place: Workplace, hardware: HardwareObject): Promise<void> {
-  const { name } = hardware.metadata;
-  const fault = await switchPower(
-    place,
-    hardware,
-    "off",
-    POWER_OFF.attempts,
-    Math.min(POWER_OFF.milliseconds, place.timeouts.bmc),
-  );
-  if (fault)
-    await place.session.say(
-      "Rollout",
-      place.owner,
-      "warning",
-      `${name} was released, but not powered off: ${fault.message}`,
-    );
+interface Machine {
+  hardware: HardwareObject;
+  record: MachineRecord;
+  reach: Reach;
 }
 
-async function removeWorkflows(
-  { world, site, owner }: Workplace,
-  hardware: HardwareObject,
-  entry: Entry,
-): Promise<void> {
-  const ours = workflowsFor(world, hardware).filter(
-    (workflow) => annotationOf(workflow, "runBy") === owner || workflow.metadata.name === entry.workflow,
-  );
-  await allDone(
-    ours.map(({ metadata }) => site.cluster.change(["Workflow", metadata.namespace, metadata.name], () => undefined)),
-  );
-}
+/** Lets go of one machine, a task at a time. */
+class Release {
+  private readonly done = new Set<ReleaseTask>();
 
-/** Lets go of a machine. It throws, and the machine stays held, if `onRelease.template` fails. */
-export function release(place: Workplace, name: string, { settings, lifecycle, leavesMark }: Release): Promise<void> {
-  const { world, owner, session, site } = place;
-  const { namespace, onRelease } = settings;
-  let [drained, wiped] = [false, false];
+  constructor(
+    private readonly place: Workplace,
+    private readonly name: string,
+    private readonly options: ReleaseOptions,
+  ) {}
 
-  /** One step towards the release. Says whether it is complete. */
-  async function step(hardware: HardwareObject): Promise<boolean> {
-    const record = recordOf(hardware);
-    const { run } = record;
-    const entry = entryOf(record, owner);
-    if (!entry) return true;
-    const acts = releaseActsOn(record, hardware, owner, session.isDeclared);
-    const touches = Boolean(onRelease.template ?? onRelease.powerOff);
-    if (run && !sameStack(run.owner, owner)) {
-      if (acts && touches) throw new Error(`a run of ${run.owner} is under way; try again when it has ended`);
-    } else if (run && (run.owner === owner || (acts && touches))) {
-      const workflow = workflowOfRun(world, hardware);
-      const inTime = Date.now() <= deadlineOf(run, { workflow, timeouts: place.timeouts, now: Date.now() });
-      const isWiping = run.purpose === "release" && hasStarted(run, workflow);
-      // Power is not cut to an install that is in time, nor ever to a wipe that may yet end.
-      await finishRun(
-        place,
-        hardware,
-        record,
-        (inTime && touches) ||
-          (isWiping && workflow?.stage === "running" && (inTime || onRelease.template !== undefined)),
-        acts && touches,
-      );
-      const after = recordOf(world.get("Hardware", namespace, name) ?? hardware);
-      const last = after.owners[owner]?.last;
-      if (isWiping && after.run)
-        throw new Error(
-          "its `onRelease` run is past timeouts.run. Try again when it has ended, or remove `onRelease.template` to give it up",
-        );
-      wiped ||= isWiping && last?.state === "STATE_SUCCESS";
-      return false;
-    }
-    if (acts && entry.success && !drained) {
-      await takeOutOfService(place, lifecycle, hardware, "release");
-      drained = true;
-    }
-    if (acts && onRelease.template && !wiped) {
-      const assignment = await withVariables(assign(world, settings, hardware, "release"), hardware, {});
-      refuseAny(preflight(world, owner, hardware, assignment).map((problem) => ({ ...problem, subject: "check" })));
-      const ending = await drive(place, hardware, record, newRun(place, hardware, assignment, false), {
-        assignment,
-        overwrites: false,
-      });
-      if (ending?.error) throw new Error(ending.error);
-      wiped = ending !== undefined;
-      return false;
-    }
-    if (acts && onRelease.powerOff && hardware.spec?.bmcRef) await powerOff(place, hardware);
-    const [user] = othersOf(record, owner).find(([, other]) => other.success) ?? [];
-    if (!acts && touches && entry.goal && user) {
-      await session.say(
-        "Rollout",
-        owner,
-        "warning",
-        `${name}: \`onRelease\` was skipped, as ${describeOwner(user)} still has it`,
-      );
-    }
-    await removeWorkflows(place, hardware, entry);
-    if (!run) await removeLeftoverJobs(place, hardware);
-    return replaceRecord(
-      site.cluster,
-      hardware,
-      withEntry(record, owner, leavesMark ? { lease: entry.lease, released: true } : undefined),
-    );
+  private look(): Machine | undefined {
+    const { world, owner } = this.place;
+    const { lease, settings } = this.options;
+    const hardware = world.get("Hardware", settings.namespace, this.name);
+    if (!hardware) return undefined;
+    const { record, signs } = readSigns(world, hardware, currentRecord(world, hardware, { owner, lease }));
+    return { hardware, record, reach: reachOfRelease(hardware, record, signs, owner) };
   }
 
-  return site.exclusively(`${namespace}/${name}`, async () => {
-    for (let round = 0; round < MOST_ROUNDS; round++) {
-      const hardware = world.get("Hardware", namespace, name);
-      if (!hardware || (await step(hardware))) return;
+  /** Does the next thing that the release takes, and says when it is complete. */
+  async round(): Promise<true | undefined> {
+    const machine = this.look();
+    if (machine?.record.unreadable) throw new Error(UNREADABLE);
+    if (!machine?.record.claims[this.place.owner]) return true;
+    const task = nextReleaseTask(machine, this.place.owner, this.options.settings.onRelease, this.done);
+    return (await this[task](machine)) ?? undefined;
+  }
+
+  private async write({ hardware }: Machine, record: MachineRecord): Promise<boolean> {
+    return (await replaceRecord(this.place.site.cluster, hardware, record)) !== undefined;
+  }
+
+  /** Power is not cut to an install that is in time, nor ever to a wipe that may yet end. */
+  private async endRun({ hardware, record, reach }: Machine): Promise<void> {
+    const run = record.run as Run;
+    const { world, owner, clock, timeouts } = this.place;
+    const { template, powerOff } = this.options.settings.onRelease;
+    if (!sameStack(run.owner, owner))
+      throw new Error(`a run of ${describeOwner(run.owner, owner)} is under way; try again when it has ended`);
+    const ours = run.owner === owner ? { ...run, timeouts } : run;
+    const isInTime = clock.now() <= deadlineOf(ours, workflowOfRun(world, hardware, record));
+    const touches = Boolean(template ?? powerOff);
+    const patient = run.purpose === "release" ? isInTime || template !== undefined : isInTime && touches;
+    const leavePower = touches && reach.power;
+    const ending = await finishRun(this.place, hardware, { ...record, run: ours }, { patient, leavePower });
+    if (ending && run.purpose === "release" && this.look()?.record.run) {
+      throw new Error(
+        "its `onRelease` run is past timeouts.run. Try again when it has ended, or remove `onRelease.template` to give it up",
+      );
     }
-    throw new Error("its record keeps changing; is another `pulumi up` running?");
-  });
+  }
+
+  private async takeOut(machine: Machine): Promise<void> {
+    const { owner } = this.place;
+    const { lifecycle } = this.options;
+    // Should it come back, it must be seen to be in service again.
+    const isMarked = !lifecycle.before || !lifecycle.ready || heldLayerOf(machine.record, owner)?.awaitingReady;
+    if (!isMarked) return void (await this.write(machine, editLayer(machine.record, owner, { awaitingReady: true })));
+    await takeOutOfService(this.place, lifecycle, machine.hardware, "release");
+    this.done.add("takeOut");
+    if (!lifecycle.leavesCluster) return;
+    await untilSettled(async () => {
+      const now = this.look();
+      return !now || (await this.write(now, editClaim(now.record, owner, { leftCluster: true }))) || undefined;
+    });
+  }
+
+  private async wipe({ hardware, record }: Machine): Promise<void> {
+    const { world, owner, timeouts } = this.place;
+    const assignment = await withVariables(assign(world, this.options.settings, hardware, "release"), hardware, {});
+    refuseAny(
+      preflight(world, { owner }, hardware, assignment).map((problem) => ({ ...problem, subject: "checking" })),
+    );
+    const context = { owner, timeouts, macs: macsOf(hardware), after: {} };
+    const run = newRun(freshName(hardware), assignment, context);
+    const { error } = (await drive(this.place, hardware, record, run, { assignment })) ?? {};
+    if (error) throw new Error(error);
+  }
+
+  private async powerOff(machine: Machine): Promise<void> {
+    const { hardware, record } = machine;
+    if (!hardware.spec?.bmcRef) return void this.done.add("powerOff");
+    const hasSystem = holdsData(record.disk);
+    // Noted first, so that the machine is switched on again even if we are killed in between.
+    if (hasSystem && !record.switchedOff) return void (await this.write(machine, { ...record, switchedOff: true }));
+    this.done.add("powerOff");
+    const patience = { ...BMC_PATIENCE, timeout: Math.min(BMC_PATIENCE.timeout, this.place.timeouts.bmc) };
+    const fault = await switchPower(this.place, hardware, record.disk.state === "installed" ? "soft" : "off", patience);
+    if (fault) await this.place.warn(`${this.name} was released, but not powered off: ${fault.message}`);
+  }
+
+  private async letGo(machine: Machine): Promise<true | undefined> {
+    const { world, site, owner, warn } = this.place;
+    const { settings, how } = this.options;
+    const { hardware, record, reach } = machine;
+    const claim = record.claims[owner];
+    if (isMembership(claim) && !heirOf(record, owner)) {
+      const { template, powerOff } = settings.onRelease;
+      if (reach.user && (template ?? powerOff)) await warn(`${this.name}: \`onRelease\` was skipped, as ${reach.user}`);
+      const ours = workflowsFor(world, hardware).filter(
+        (workflow) => annotationOf(workflow, "runBy") === owner || workflow.metadata.name === claim.workflow,
+      );
+      await allDone(
+        ours.map(({ metadata }) =>
+          site.cluster.change(["Workflow", metadata.namespace, metadata.name], () => undefined),
+        ),
+      );
+      if (!record.run) await removeLeftoverJobs(this.place, hardware);
+    }
+    const next = released(record, owner, how);
+    // Nothing else would take an empty record off Hardware that no stack declares.
+    const isEmpty = how === "deleted" && !ownershipOf(hardware) && !holdsData(next.disk);
+    return (await this.write(machine, isEmpty ? freed(next, owner) : next)) || undefined;
+  }
+}
+
+/** Lets go of a machine. It throws, and the machine stays held, if `onRelease.template` or a hook fails. */
+export async function release(place: Workplace, name: string, options: ReleaseOptions): Promise<void> {
+  const releasing = new Release(place, name, options);
+  await place.site.exclusively(`${options.settings.namespace}/${name}`, () => untilSettled(() => releasing.round()));
 }

@@ -1,5 +1,6 @@
+import { heirOf } from "../model/claims";
 import { describeOwner, Owner, sameStack } from "../model/owner";
-import { othersOf, recordOf } from "../model/record";
+import { holdersOf, recordOf } from "../model/record";
 import { Session } from "./session";
 import { ResourceType } from "./stub";
 
@@ -18,8 +19,9 @@ export async function announceRemovals(
   await loadHardware?.();
   const released = new Map<Owner, string[]>();
   for (const hardware of session.allSites().flatMap((site) => site.knownHardware())) {
-    for (const [other] of othersOf(recordOf(hardware))) {
-      if (sameStack(other, owner) && !session.isDeclared(other))
+    const record = recordOf(hardware);
+    for (const [other] of holdersOf(record)) {
+      if (sameStack(other, owner) && !session.isDeclared(other) && !heirOf(record, other))
         released.set(other, [...(released.get(other) ?? []), hardware.metadata.name]);
     }
   }

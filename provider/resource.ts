@@ -31,11 +31,11 @@ export function reviewed<I extends CommonInputs, O>(
     async check(olds, news) {
       const inputs = session.admit(type, news);
       // For a resource that exists, `diff` follows, and has the state.
-      if (!olds.owner && session.contextOf(type, inputs.owner).preview) await review(inputs);
+      if (!olds.owner && session.contextOf(type, inputs.owner).preview) await review(session.identified(inputs));
       return { inputs };
     },
     diff: async (_id, olds, news) => ({
-      changes: !session.isRefreshing(type, news.owner) && (await review(news, olds)),
+      changes: !session.isRefreshing(type, news.owner) && (await review(session.identified(news), olds)),
     }),
   };
 }

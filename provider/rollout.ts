@@ -3,39 +3,36 @@ import { nodeNameOf } from "../model/cluster/kubeadm";
 import { fingerprintOf, Pki } from "../model/cluster/pki";
 import { markOf, NodeRole } from "../model/cluster/role";
 import { clusterProblems } from "../model/cluster/safety";
+import { formersOf } from "../model/hand-over";
 import { addressOf } from "../model/hardware";
 import { canonical, mapValues } from "../model/json";
 import { keyOf } from "../model/kubernetes";
-import { describeOwner, sameStack } from "../model/owner";
+import { expectedRecord, hasWork, reportAtRest } from "../model/member-plan";
+import { memorySchema, NO_MEMORY } from "../model/memory";
+import { describeOwner, localNameOf, stackIdOf, withStackId } from "../model/owner";
 import { describeProblem, listLines } from "../model/problems";
-import { entryOf, othersOf, recordOf, withEntry, withRecord } from "../model/record";
-import { Report } from "../model/report";
-import { planRollout, Rollout, RolloutPlan } from "../model/rollout-plan";
+import { differsFrom, withRecord } from "../model/record";
+import { essenceOf, readReport, readStored, Report } from "../model/report";
+import { Rollout } from "../model/rollout";
+import { planRollout, RolloutPlan, writesOf } from "../model/rollout-plan";
 import { Selection, Settings } from "../model/rollout-spec";
-import { timestamp } from "../model/outcome";
+import { staleness } from "../model/staleness";
 import { World } from "../model/world";
 import { commandHooks } from "./lifecycle";
-import { reportAtRest } from "./member";
 import { nodeLifecycle } from "./node-lifecycle";
 import { Resource, reviewed } from "./resource";
-import { hasWork, roll } from "./roll";
+import { roll } from "./roll";
+import { beforeRelease, Deletion } from "./rollout-delete";
+import { lookForSystems, Presence } from "./serving";
 import { isUnknown, randomId, Session, Site } from "./session";
 import { RolloutInputs, RolloutOutputs } from "./stub";
-import { openWorkplace, PLANNING_KINDS } from "./workplace";
+import { openWorkplace, PLANNING_KINDS, Workplace } from "./workplace";
 
-/** Lets the rest of a preview see the machines that this rollout will take. */
-function foresee(site: Site, { owner, lease }: Rollout, plan: RolloutPlan): void {
-  for (const { hardware, record, decision, assignment, name } of plan.members) {
-    if (decision.action === "refuse" || decision.action === "wait") continue;
-    const entry = entryOf(record, owner) ?? { lease };
-    const installed = withEntry({ ...record, run: undefined }, owner, {
-      goal: assignment.goal,
-      ...entry,
-      success: { time: timestamp() },
-    });
-    if (decision.action !== "keep" || record !== recordOf(hardware))
-      site.foresight.expect("Hardware", hardware.metadata.namespace, name, withRecord(hardware, installed));
-  }
+/** Lets the rest of a preview see the machines as this rollout will leave them. */
+function foresee(site: Site, { members, outsiders }: RolloutPlan): void {
+  const expected = [...members.map((member) => ({ ...member, record: expectedRecord(member) })), ...outsiders];
+  for (const { hardware, name, record } of expected.filter((each) => differsFrom(each.hardware, each.record)))
+    site.foresight.expect("Hardware", hardware.metadata.namespace, name, withRecord(hardware, record));
 }
 
 /** What a Cluster adds to its pools. A preview cannot know a PKI that is yet to be made. */
@@ -56,22 +53,45 @@ function withNodes(reports: Record<string, Report>, { settings }: Rollout, world
   });
 }
 
+/** What a rollout's state holds. */
+function storedBy(owner: string, olds: RolloutOutputs | undefined): Pick<Rollout, "reports" | "memory"> {
+  return {
+    reports: mapValues(olds?.reports ?? {}, (text) => readReport(text, owner)),
+    memory: olds?.memory ? readStored(olds.memory, memorySchema) : NO_MEMORY,
+  };
+}
+
+/** What `delete` needs, which gets only the outputs. */
+function deletionOf(
+  { owner, connection, lease }: RolloutInputs,
+  { namespace, onRelease }: Settings,
+): Omit<RolloutOutputs, "reports" | "refusal" | "key" | "memory"> {
+  return { connection, deletion: JSON.stringify({ owner, lease, namespace, wipes: onRelease.template !== undefined }) };
+}
+
 /** Brings a set of machines to "has run this". It returns its results, failed or not; the Verdict fails the update. */
 export function rollout(session: Session): Resource<RolloutInputs, RolloutOutputs> {
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
-    const { protect, preview, siblings = [] } = session.contextOf("Rollout", inputs.owner);
+    const { owner } = inputs;
+    const { protect, preview, siblings = [], sources = [] } = session.contextOf("Rollout", owner);
     const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
-    const selection = JSON.parse(inputs.selection) as Selection;
+    const inThisStack = (name: string): string => withStackId(name, stackIdOf(owner));
+    const located = (selection: Selection): Selection => ({
+      ...selection,
+      inventory: selection.inventory && inThisStack(selection.inventory),
+    });
+    const selection = located(JSON.parse(inputs.selection) as Selection);
+    const site = session.site(inputs.connection);
     return {
-      owner: inputs.owner,
+      owner,
       // Two leases that a preview does not know yet are not the same one.
       lease: isUnknown(inputs.lease) ? randomId() : inputs.lease,
       selection,
       settings,
-      reports: mapValues(olds?.reports ?? {}, (text) => JSON.parse(text) as Report),
+      ...storedBy(owner, olds),
       key: olds?.key,
       protect,
-      siblings,
+      siblings: siblings.map((other) => ({ owner: inThisStack(other.owner), selection: located(other.selection) })),
       namedInAdopt: new Set(
         [selection, ...siblings.map((other) => other.selection)].flatMap(({ namespace, adopt }) =>
           namespace === settings.namespace ? adopt : [],
@@ -79,26 +99,79 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
       ),
       declaredNames: session.declaredNames,
       isDeclared: session.isDeclared,
-      leftBy: (name) => session.site(inputs.connection).leaving.get(`${settings.namespace}/${name}`),
+      isProtected: (other, claim) => session.protects(other, owner) ?? claim.protect === true,
+      leftBy: (name) => site.leaving.get(`${settings.namespace}/${name}`),
+      isServing: () => false,
+      ...staleness(
+        sources.map((each) => ({ ...each, owner: inThisStack(each.owner) })),
+        settings.namespace,
+      ),
       upgradeIsDue: preview && session.declaredKinds.has("TinkerbellUpgrade"),
     };
   }
 
-  function plan(inputs: RolloutInputs, ours: Rollout, world: World): RolloutPlan {
-    const result = planRollout(ours, world, Date.now());
-    session.unplanned.delete(ours.owner);
-    for (const hardware of result.leaving) session.site(inputs.connection).leaving.set(keyOf(hardware), ours.owner);
+  /** Plans, after dialling the machines that the plan would install on no word of the user's. */
+  async function planAround(place: Workplace | Pick<Workplace, "site" | "world">, ours: Rollout): Promise<RolloutPlan> {
+    const { site, world } = place;
+    const planWith = (...counted: Presence[]): RolloutPlan => {
+      const isServing = (name: string): boolean =>
+        counted.includes(site.presence.get(`${ours.settings.namespace}/${name}`) ?? "nobody");
+      return planRollout({ ...ours, isServing }, world, site.now());
+    };
+    const sure: Presence[] = "clock" in place ? ["serving"] : ["serving", "likely"];
+    const first = planWith(...sure);
+    const { chosen, spare } = first.unasked;
+    const isNews = await lookForSystems(place, chosen);
+    const unconfirmed = (): string[] =>
+      chosen.flatMap((hardware) =>
+        site.presence.get(keyOf(hardware)) === "unconfirmed" ? hardware.metadata.name : [],
+      );
+    if (!isNews && unconfirmed().length === 0) return first;
+    // Others may take the place of one that serves, and are dialled all at once.
+    await lookForSystems(place, spare);
+    const cautious = planWith(...sure, "unconfirmed");
+    const plan = cautious.problems.length > 0 ? planWith(...sure) : cautious;
+    const message =
+      "shows an SSH banner. Unless its BMC says that it is off, the `up` leaves it alone until `adopt` or `overwrite` names it";
+    plan.warnings.push(...unconfirmed().map((subject) => ({ subject, message })));
+    return plan;
+  }
+
+  async function plan(
+    place: Workplace | Pick<Workplace, "site" | "world">,
+    inputs: RolloutInputs,
+    ours: Rollout,
+  ): Promise<RolloutPlan> {
+    const { site, world } = place;
+    const result = await planAround(place, ours);
+    session.unplanned.delete(localNameOf(ours.owner));
+    for (const { hardware } of result.leaving) site.leaving.set(keyOf(hardware), ours.owner);
     const node = nodeOf(inputs);
     if (node) result.problems.push(...clusterProblems(node.role, ours, result, world, node.mark.ca));
     if (node?.pki) session.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });
-    for (const { hardware, name } of result.members) {
-      const isHeir = othersOf(recordOf(hardware), ours.owner).some(
-        ([other]) => sameStack(other, ours.owner) && !ours.isDeclared(other),
-      );
-      if (isHeir && !entryOf(recordOf(hardware), ours.owner))
-        session.site(inputs.connection).inheritances.add(`${ours.settings.namespace}/${name}`);
+    for (const { hardware, record, decision } of result.members) {
+      const isContested = decision.action === "refuse" && formersOf(record, ours.owner, ours).length > 0;
+      if (isContested && record.claims[ours.owner]?.status !== "heir") site.contested.set(keyOf(hardware), ours.owner);
     }
     return result;
+  }
+
+  /** Whether an `up` would change anything, on the cluster or in the state. */
+  function hasChanges(planned: RolloutPlan, inputs: RolloutInputs, olds: RolloutOutputs | undefined): boolean {
+    const { rollout: ours, world } = planned.facts;
+    const { members, problems, leaving, inUse } = planned;
+    if (!world.dialect || !olds || olds.refusal || problems.length + leaving.length + writesOf(planned).length > 0)
+      return true;
+    const { connection, deletion } = deletionOf(inputs, ours.settings);
+    const known = ours.memory.inUse;
+    const reports = Object.fromEntries(members.map((member) => [member.name, reportAtRest(member)]));
+    return (
+      connection !== olds.connection ||
+      deletion !== olds.deletion ||
+      members.some((member) => hasWork(member, ours)) ||
+      Object.keys(inUse).some((mac) => !known[mac]) ||
+      canonical(mapValues(withNodes(reports, ours, world), essenceOf)) !== canonical(mapValues(ours.reports, essenceOf))
+    );
   }
 
   /** Says what will happen, and whether anything will. */
@@ -106,20 +179,16 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     const { owner } = inputs;
     const { preview } = session.contextOf("Rollout", owner);
     if (isUnknown(inputs.selection, inputs.settings, inputs.node)) {
-      session.unplanned.delete(owner);
+      session.unplanned.delete(localNameOf(owner));
       session.hasUnknownRollout = true;
-      await session.say(
-        "Rollout",
-        owner,
-        "warning",
-        "its machines may run or be released: some arguments are not known until the `up`",
-      );
+      const message = "its machines may run or be released: some arguments are not known until the `up`";
+      await session.say("Rollout", owner, "warning", message);
       return true;
     }
     const ours = rolloutOf(inputs, olds);
     const site = session.site(inputs.connection);
     const world = await site.view(PLANNING_KINDS, [ours.settings.namespace], preview);
-    const planned = plan(inputs, ours, world);
+    const planned = await plan({ site, world }, inputs, ours);
     const { notes, warnings } = announce(ours, planned, world.dialect !== undefined);
     if (preview && !world.dialect) {
       warnings.push(
@@ -130,24 +199,15 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
       session.refusals.push(`${describeOwner(owner)}: ${listLines(planned.problems.map(describeProblem))}`);
       return true;
     }
-    if (preview) foresee(site, ours, planned);
     if (planned.problems.length === 0) {
       await Promise.all([
         ...notes.map((note) => session.say("Rollout", owner, "info", note)),
         ...warnings.map((warning) => session.say("Rollout", owner, "warning", warning)),
       ]);
     }
-    if (
-      !world.dialect ||
-      olds?.refusal ||
-      planned.problems.length + planned.leaving.length + planned.passedOver.length > 0
-    )
-      return true;
-    const reports = Object.fromEntries(planned.members.map((member) => [member.name, reportAtRest(member, ours)]));
-    return (
-      planned.members.some((member) => hasWork(member, ours)) ||
-      canonical(withNodes(reports, ours, world)) !== canonical(ours.reports)
-    );
+    const changes = hasChanges(planned, inputs, olds);
+    if (preview) foresee(site, planned);
+    return changes;
   }
 
   async function apply(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<RolloutOutputs> {
@@ -157,13 +217,20 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
     const node = nodeOf(inputs);
     if (node?.pki) session.keepSecret([node.pki.token]);
     const lifecycle = node?.pki
-      ? nodeLifecycle(node.role, node.pki, place.world, ours.settings)
-      : commandHooks(ours.settings.hooks);
-    const { reports, refusal } = await roll(place, ours, lifecycle, track, inputs.blockedBy, () =>
-      plan(inputs, ours, place.world),
-    );
+      ? nodeLifecycle(node.role, node.pki, place, ours.settings)
+      : commandHooks(ours.settings.hooks, place);
+    const planner = async (): Promise<RolloutPlan> => {
+      const planned = await plan(place, inputs, ours);
+      // A rollout that exists has said these in its `diff`.
+      const early = olds ? [] : planned.members.flatMap(({ name, warning }) => (warning ? `${name}: ${warning}` : []));
+      if (early.length > 0) await place.warn(listLines(early));
+      return planned;
+    };
+    const { reports, memory, refusal } = await roll(place, lifecycle, track, inputs.blockedBy, planner);
     return {
+      ...deletionOf(inputs, ours.settings),
       reports: mapValues(withNodes(reports, ours, place.world), (report) => JSON.stringify(report)),
+      memory: JSON.stringify(memory),
       refusal,
       key,
     };
@@ -171,7 +238,14 @@ export function rollout(session: Session): Resource<RolloutInputs, RolloutOutput
 
   return {
     ...reviewed(session, "Rollout", review),
-    create: async (inputs) => ({ id: randomId(), outs: await apply(inputs) }),
-    update: async (_id, olds, news) => ({ outs: await apply(news, olds) }),
+    create: async (inputs) => ({ id: randomId(), outs: await apply(session.identified(inputs)) }),
+    update: async (_id, olds, news) => ({ outs: await apply(session.identified(news), olds) }),
+    async delete(_id, olds) {
+      // 0.2.0 stored too little for this. Its Lease checks what it can.
+      if (olds.connection === undefined || olds.deletion === undefined) return;
+      const deletion = JSON.parse(olds.deletion) as Deletion;
+      if (session.isDeclared(deletion.owner)) return;
+      await beforeRelease(session, olds.connection, deletion, storedBy(deletion.owner, olds));
+    },
   };
 }

@@ -1,199 +1,124 @@
-import { Assignment } from "../model/assignment";
-import { bootActions, insertsMedia } from "../model/boot";
-import { bootsWithUefi, withNetboot } from "../model/hardware";
-import { HardwareObject, holds } from "../model/kubernetes";
-import { conditionsOn, timestamp } from "../model/outcome";
+import { HardwareObject } from "../model/kubernetes";
+import { NewRun } from "../model/member-plan";
+import { conditionsOn } from "../model/outcome";
+import { Phase } from "../model/phase";
 import { messageOf } from "../model/problems";
-import { MachineRecord, recordOf, Run } from "../model/record";
-import { backOff, freshName, JobFault, MOST_ATTEMPTS, removeJobs, runJob } from "./bmc-jobs";
-import { close } from "./close";
-import { controllerJobsOf, follow } from "./follow";
-import { Hold, LostHold, turnsOf, Workplace } from "./hold";
-import { rehearse, RunFailure, submit, workflowRef } from "./workflows";
+import { MachineRecord, Run, Step } from "../model/record-schema";
+import { backOff, JobFault, MOST_ATTEMPTS, removeJobs } from "./bmc-jobs";
+import { Intent, LostLock, RunFailure, RunLock } from "./run-lock";
+import { StepHandler, StepResult } from "./step";
+import { boot, bootJobName, submit } from "./step-boot";
+import { close, reboot, recordResult, restore, tidy } from "./step-close";
+import { rehearse } from "./step-rehearse";
+import { install, waitForInstaller } from "./step-watch";
+import { controllerJobsOf, removeUnlessBegun } from "./workflows";
+import { Workplace } from "./workplace";
 
-/** What it takes to begin a run, or to go on with one whose Workflow does not exist yet. */
-export interface Order {
-  assignment: Assignment;
-  overwrites: boolean;
+interface StepRow {
+  handle: StepHandler;
+  phase: Phase;
+  /** A resumed run must know that it got here, so the step is stored before its handler is called. */
+  stored?: true;
 }
 
-export function newRun(
-  place: Workplace,
-  hardware: HardwareObject,
-  { purpose, goal, boot, byController, secret }: Assignment,
-  awaitsReady: boolean,
-): Omit<Run, "driver"> {
-  const { toggle, mode, fromDisk, post } = boot;
-  return {
-    owner: place.owner,
-    name: freshName(hardware),
-    attempt: 1,
-    purpose,
-    phase: "boot",
-    since: timestamp(),
-    goal,
-    boot: {
-      toggle,
-      mode,
-      fromDisk,
-      post,
-      eject: insertsMedia(boot) || undefined,
-      byController: byController || undefined,
-    },
-    secret: secret || undefined,
-    awaitsReady: awaitsReady || undefined,
-    conditions: [],
-  };
+/** The run. Every handler can be entered again after a kill. */
+const STEPS: Record<Step, StepRow> = {
+  rehearse: { handle: rehearse, phase: "checking" },
+  boot: { handle: boot, phase: "powering on" },
+  // The Workflow comes after the power cycle: a machine that sat in the installer would start writing, and lose power.
+  submit: { handle: submit, phase: "waiting for the installer", stored: true },
+  wait: { handle: waitForInstaller, phase: "waiting for the installer", stored: true },
+  install: { handle: install, phase: "installing", stored: true },
+  close: { handle: close, phase: "installing" },
+  reboot: { handle: reboot, phase: "rebooting" },
+  restore: { handle: restore, phase: "rebooting" },
+  tidy: { handle: tidy, phase: "rebooting" },
+};
+
+/** Goes back to `boot` under fresh names, as long as the fault may pass and there is time. */
+async function bootAgain(lock: RunLock, cause: JobFault | "not-restarted"): Promise<StepResult> {
+  const { place, run } = lock;
+  if (cause === "not-restarted") lock.bmcDeadline = undefined;
+  else if (
+    !cause.passing ||
+    run.attempt >= MOST_ATTEMPTS ||
+    place.clock.now() > (lock.bmcDeadline ??= place.clock.now() + run.timeouts.bmc)
+  ) {
+    const message = place.session.redact(cause.message);
+    const tries = cause.passing && run.attempt > 1 ? ` (tried ${run.attempt} times)` : "";
+    const state = cause.timedOut ? "STATE_TIMEOUT" : "STATE_FAILED";
+    lock.run = { ...run, step: "boot" };
+    return { failed: new RunFailure(message + tries, state, conditionsOn.jobEnded(message)) };
+  }
+  const spent = controllerJobsOf(lock);
+  await removeJobs(place, lock.namespace, (name) => spent.includes(name));
+  await backOff(place, run.attempt);
+  return { next: "boot", run: { attempt: run.attempt + 1 } };
 }
 
-const bootJobName = ({ name, attempt }: Run): string => `${name}-boot-${attempt}`;
-
-/** Whether Rufio last saw the machine off, and nothing of ours can have switched it on since. */
-function seemsOff({ place, hardware, run }: Hold): boolean {
-  const { status } = place.world.get("Machine", hardware.metadata.namespace, hardware.spec?.bmcRef?.name ?? "") ?? {};
-  const isNew =
-    run.attempt === 1 &&
-    !run.powered &&
-    Object.values(recordOf(hardware).owners).every((entry) => !entry.last && !entry.goal);
-  return isNew && status?.powerState === "off" && holds(status.conditions, "Contactable") !== undefined;
-}
-
-/** Opens netboot and power-cycles the machine, as far as the boot options ask and the controller does not. */
-async function boot(
-  hold: Hold,
-  { boot: options, byController }: Assignment,
-  deadline: () => number,
-): Promise<JobFault | undefined> {
-  if (byController) return undefined;
-  const open = (step: Partial<Run>): Promise<void> => {
-    if (options.toggle) hold.note(conditionsOn.opened());
-    return hold.write(step, (hardware) => (options.toggle ? withNetboot(hardware, true) : hardware));
-  };
-  if (!options.mode) return options.toggle ? open({}).then(() => undefined) : undefined;
-  hold.progress("queue", "waiting for a turn at Rufio");
-  const { jobs, rehearsals } = turnsOf(hold.place);
-  return jobs.take(async () => {
-    hold.progress("boot", hold.run.attempt > 1 ? `power cycle, attempt ${hold.run.attempt}` : "power cycle");
-    const worthIt =
-      (jobs.isCrowded || rehearsals.isCrowded) &&
-      options.mode === "netboot" &&
-      hold.place.world.dialect?.generation.throttled;
-    const { powered } = hold.run;
-    await open({
-      phase: "boot",
-      powered: true,
-      shortcut: hold.run.shortcut ?? ((worthIt && seemsOff(hold)) || undefined),
-    });
-    const actions = bootActions(options, bootsWithUefi(hold.hardware)).slice(hold.run.shortcut ? 1 : 0);
-    const fault = await runJob(hold.place, hold.hardware, bootJobName(hold.run), actions, deadline());
-    if (fault && !fault.touched) hold.run.powered = powered;
-    if (!fault) hold.note(conditionsOn.jobEnded());
-    return fault;
-  });
-}
-
-/** From wherever the record says the run is, to the success of its last action. */
-async function advance(hold: Hold, order: Order | undefined): Promise<void> {
-  let bmcDeadline: number | undefined;
-  const deadline = (): number => (bmcDeadline ??= Date.now() + hold.place.timeouts.bmc);
-  const need = (): Order => {
-    if (!order) throw new RunFailure(hold.run.phase, "the run was interrupted before any action began");
-    return order;
-  };
-  if (hold.run.phase === "boot")
-    await turnsOf(hold.place).rehearsals.take(async () => rehearse(hold, need().assignment));
-  for (;;) {
-    let fault: JobFault | undefined;
-    if (hold.run.phase === "boot") {
-      fault = await boot(hold, need().assignment, deadline);
-      if (!fault) await hold.write({ phase: "submit" });
-    }
-    if (!fault) {
-      if (hold.run.phase === "submit") {
-        if (!hold.cluster.get(...workflowRef(hold))) await submit(hold, need().assignment, need().overwrites);
-        await hold.write({ phase: "wait" });
-      }
-      const rebootable = await follow(hold);
-      if (!rebootable) return;
-      ({ fault } = rebootable);
-      if (fault && !fault.touched && hold.run.attempt === 1) hold.run.powered = undefined;
-      if (!fault) bmcDeadline = undefined;
-    }
-    if (fault && (!fault.passing || hold.run.attempt >= MOST_ATTEMPTS || Date.now() > deadline())) {
-      const tries = fault.passing && hold.run.attempt > 1 ? ` (tried ${hold.run.attempt} times)` : "";
-      const message = hold.place.session.redact(fault.message);
-      throw new RunFailure(
-        "boot",
-        message + tries,
-        fault.timedOut ? "STATE_TIMEOUT" : "STATE_FAILED",
-        conditionsOn.jobEnded(message),
-      );
-    }
-    const spent = controllerJobsOf(hold);
-    await removeJobs(hold.place, hold.namespace, (name) => spent.includes(name));
-    await hold.write({ phase: "boot", attempt: hold.run.attempt + 1, shortcut: undefined });
-    await backOff(hold.run.attempt - 1);
+async function takeStep(lock: RunLock): Promise<Exclude<StepResult, { retry: unknown }>> {
+  try {
+    const { handle, phase } = STEPS[lock.run.step];
+    if (!lock.run.result && lock.run.step !== "close") lock.place.progress(lock.name, phase);
+    const handled = await handle(lock);
+    const result = "retry" in handled ? await bootAgain(lock, handled.retry) : handled;
+    if (!("next" in result)) return result as Exclude<StepResult, { retry: unknown }>;
+    const { next: step, run } = result;
+    if (STEPS[step].stored ?? run) await lock.write({ step, ...run });
+    else lock.run = { ...lock.run, step };
+    return result;
+  } catch (error) {
+    if (error instanceof LostLock) throw error;
+    return { failed: error instanceof RunFailure ? error : new RunFailure(messageOf(error)) };
   }
 }
 
-/** How a run that we drove ended. Its outcome is in the record; `error` also covers a failure to close. */
+/** How a run that we drove ended. */
 export interface Ending {
   error?: string;
+  /** If its Hardware went during the run: the record that went with it. */
+  lost?: MachineRecord;
 }
 
-async function ending(hold: Hold, work: () => Promise<RunFailure | undefined>): Promise<Ending> {
-  let failure: unknown;
-  try {
-    failure = await work();
-  } catch (error) {
-    failure = error;
+async function takeSteps(lock: RunLock): Promise<Ending> {
+  const isCalledOff = lock.intent.callOff && !lock.run.result;
+  const failure = new RunFailure("the run was not seen to succeed, and was ended");
+  let error = isCalledOff ? await recordResult(lock, { failure, phase: STEPS[lock.run.step].phase }) : undefined;
+  for (;;) {
+    const result = await takeStep(lock);
+    if ("done" in result) return { error };
+    if (!("failed" in result)) continue;
+    const { phase } = STEPS[lock.run.step];
+    if (lock.run.result) return { error: error ?? `${phase}: ${result.failed.message}` };
+    error = await recordResult(lock, { failure: result.failed, phase });
+    if (!lock.run.result) return { error };
   }
-  if (failure === undefined) return {};
-  const phase = failure instanceof RunFailure ? failure.phase : hold.run.phase;
-  return { error: hold.place.session.redact(`${phase}: ${messageOf(failure)}`) };
 }
 
 /**
- * The one implementation of the run: drives `run` from its phase to its end, and closes it however it went.
- * Returns nothing if the record changed before the hold could be taken.
+ * Drives `run` from its step to its end, and closes it however it goes.
+ * Returns nothing if the record changed before the machine could be locked.
  */
 export async function drive(
   place: Workplace,
   hardware: HardwareObject,
   record: MachineRecord,
-  run: Omit<Run, "driver">,
-  order?: Order,
+  run: NewRun & Pick<Run, "since">,
+  intent: Intent,
 ): Promise<Ending | undefined> {
-  const hold = await Hold.take(place, hardware, record, run);
-  return (
-    hold &&
-    ending(hold, async () => {
-      let failure: RunFailure | undefined;
-      try {
-        if (!hold.run.result) await advance(hold, order);
-      } catch (error) {
-        if (error instanceof LostHold) throw error;
-        failure = error instanceof RunFailure ? error : new RunFailure(hold.run.phase, messageOf(error));
-      }
-      await close(hold, { failure });
-      return hold.run.result?.succeeded ? undefined : failure;
-    })
-  );
-}
-
-/** Ends a run that nobody drives any longer, without waiting for it. A result that it has reached is kept. */
-export async function abandon(
-  place: Workplace,
-  hardware: HardwareObject,
-  record: MachineRecord,
-  run: Run,
-  succeeded: boolean,
-  leavePower: boolean,
-): Promise<void> {
-  // It was killed before it made its first Job, so the machine is as it was.
-  const untouched =
-    run.phase === "boot" && run.attempt === 1 && !place.world.get("Job", hardware.metadata.namespace, bootJobName(run));
-  const hold = await Hold.take(place, hardware, record, untouched ? { ...run, powered: undefined } : run);
-  const failure = succeeded ? undefined : new RunFailure(run.phase, "the run was not seen to succeed, and was ended");
-  if (hold) await close(hold, { failure, abandon: true, leavePower });
+  // A process that was killed before it made its first Job has left the machine as it was.
+  const isUntouched =
+    run.step === "boot" && run.attempt === 1 && !place.world.get("Job", hardware.metadata.namespace, bootJobName(run));
+  const lock = await RunLock.take(place, hardware, record, isUntouched ? { ...run, power: undefined } : run, intent);
+  if (!lock) return undefined;
+  try {
+    return await takeSteps(lock);
+  } catch (error) {
+    const ending = { error: `${STEPS[lock.run.step].phase}: ${messageOf(error)}` };
+    if (!(error instanceof LostLock) || lock.cluster.get("Hardware", lock.namespace, lock.name)) return ending;
+    // With no Hardware, nobody else would keep the Workflow from firing later.
+    if (lock.workflow()?.started === false && (await removeUnlessBegun(lock)))
+      lock.run = { ...lock.run, step: "submit" };
+    return { ...ending, lost: lock.record };
+  }
 }

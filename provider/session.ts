@@ -3,12 +3,14 @@ import pLimit from "p-limit";
 import type { Pki } from "../model/cluster/pki";
 import type { NodeRole } from "../model/cluster/role";
 import { HardwareObject, keyOf, Kind } from "../model/kubernetes";
-import { kindOf, nameOf, Owner } from "../model/owner";
+import { kindOf, localNameOf, nameOf, Owner, sameStack, withStackId } from "../model/owner";
 import { messageOf, redact } from "../model/problems";
 import { hasStatus } from "./client";
+import { Clock, systemClock } from "./clock";
 import { Cluster } from "./cluster";
 import { Level, Log } from "./engine";
-import { Connection, Context, ResourceType, UNKNOWN, unpackOwners } from "./stub";
+import type { Presence } from "./serving";
+import { Connection, Context, Declared, ResourceType, UNKNOWN, unpackDeclared } from "./stub";
 import { turnsAt } from "./turns";
 import { Foresight, View } from "./view";
 
@@ -27,8 +29,16 @@ export class Site {
   readonly foresight = new Foresight();
   /** Made at first use, once the generation is known. */
   turns?: ReturnType<typeof turnsAt>;
-  /** Machines, as `namespace/name`, that a renamed resource has yet to inherit. */
-  readonly inheritances = new Set<string>();
+  /** Machines, as `namespace/name`, that a resource wanted from one that is being removed, and was refused. */
+  readonly contested = new Map<string, Owner>();
+  /** By address and port: whether it showed an SSH banner, and when it was dialled. */
+  readonly banners = new Map<string, { at: number; shown: Promise<boolean> }>();
+  /** By machine: what answers at its address, and the same once its BMC has been asked. */
+  readonly presence = new Map<string, Presence>();
+  readonly asked = new Map<string, Promise<Presence>>();
+  /** By MAC or address: the Hardware that a resource of this command is about to write it to. */
+  readonly identities = new Map<string, { owner: Owner; hardware: string }>();
+  readonly namespaces = new Set<string>();
   /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
   readonly leaving = new Map<string, Owner>();
   private readonly locks = new Map<string, pLimit.Limit>();
@@ -36,9 +46,9 @@ export class Site {
   /** Why a preview cannot see the cluster. */
   unreachable?: string;
 
-  constructor(connection: string) {
+  constructor(connection: string, clock: Clock) {
     if (isUnknown(connection)) this.unreachable = "the cluster is not known yet";
-    else this.connected = new Cluster(JSON.parse(connection) as Connection);
+    else this.connected = new Cluster(JSON.parse(connection) as Connection, clock);
   }
 
   /** All the Hardware that has been loaded, as a preview expects it to become. */
@@ -51,6 +61,11 @@ export class Site {
     return [...new Map([...live, ...foreseen].map((hardware) => [keyOf(hardware), hardware])).values()];
   }
 
+  /** The API server's time. A preview that cannot reach it has no run to judge by that. */
+  now(): number {
+    return this.connected?.clock.now() ?? 0;
+  }
+
   get cluster(): Cluster {
     if (!this.connected) throw new Error(this.unreachable);
     return this.connected;
@@ -61,6 +76,7 @@ export class Site {
     try {
       if (preview && this.unreachable) return new View(undefined, this.foresight);
       const { cluster } = this;
+      for (const namespace of namespaces) this.namespaces.add(namespace);
       const watch = (kind: Kind, namespace: string): Promise<void> =>
         cluster
           .watch(kind, namespace)
@@ -98,69 +114,88 @@ export class Session {
   /** What a preview has refused so far; the first verdict reports it all. */
   readonly refusals: string[] = [];
   /** The objects that each Objects resource declares, as `Kind/namespace/name`, once it has been checked. */
-  readonly declaredObjects = new Map<Owner, Set<string>>();
+  readonly declaredObjects = new Map<string, Set<string>>();
   /** The Clusters that the program declares, by the fingerprint of their PKI. */
   readonly clusters = new Map<string, { role: NodeRole; pki: Pki }>();
-  /** The program's rollouts that have yet to say which machines are theirs. */
-  readonly unplanned = new Set<Owner>();
+  /** By `Kind/name`: the program's rollouts that have yet to say which machines are theirs. */
+  readonly unplanned = new Map<string, Owner>();
+  /** The Leases whose Rollout, as it was deleted, found the machines that are to be wiped. */
+  readonly checkedLeases = new Set<string>();
   /** The names that `after` can wait for. */
   readonly declaredNames = new Set<string>();
   readonly declaredKinds = new Set<string>();
   /** A preview has met a rollout whose arguments it cannot know. */
   hasUnknownRollout = false;
   hasAnnouncedRemovals = false;
-  private readonly declared = new Set<Owner>();
+  /** By `Kind/name`. */
+  private readonly declared = new Map<string, Declared>();
   private lastDeclared?: string;
   private readonly contexts = new Map<string, Context>();
   private readonly secrets = new Set<string>();
   private readonly sites = new Map<string, Site>();
 
-  constructor(private readonly log: Log) {}
+  constructor(
+    private readonly log: Log,
+    private readonly clock: Clock = systemClock,
+  ) {}
+
+  /** Inputs or outputs, with the stack's id in their owner. A preview of a new stack makes one up. */
+  identified<T extends { owner: Owner; stack?: string }>(props: T): T {
+    return { ...props, owner: withStackId(props.owner, isUnknown(props.stack) ? this.driver : props.stack) };
+  }
 
   /** Takes the context out of a resource's inputs, and keeps it for the calls that follow `check`. */
   admit<T extends { owner: Owner; context?: string }>(type: ResourceType, news: T): T {
     const { context: text, ...inputs } = news;
     if (text === undefined || isUnknown(text)) return inputs as T;
     const { declared, ...context } = JSON.parse(text) as Context;
-    this.contexts.set(`${type}/${news.owner}`, context);
-    if (declared && declared !== this.lastDeclared) this.declare(unpackOwners((this.lastDeclared = declared)));
+    this.contexts.set(`${type}/${localNameOf(news.owner)}`, context);
+    if (declared && declared !== this.lastDeclared) this.declare(unpackDeclared((this.lastDeclared = declared)));
+    this.declare([{ owner: news.owner, protect: context.protect }]);
     this.keepSecret(context.secrets ?? []);
     return inputs as T;
   }
 
-  private declare(owners: Owner[]): void {
-    for (const owner of owners.filter((each) => !this.declared.has(each))) {
+  private declare(components: Declared[]): void {
+    for (const component of components.filter(({ owner }) => !this.declared.has(localNameOf(owner)))) {
+      const { owner } = component;
       const isRollout = /^(Workflow|MachinePool|BareMetalHost)$/.test(kindOf(owner));
-      this.declared.add(owner);
+      this.declared.set(localNameOf(owner), component);
       if (isRollout || kindOf(owner) === "Cluster") this.declaredNames.add(nameOf(owner));
       this.declaredKinds.add(kindOf(owner));
-      if (isRollout) this.unplanned.add(owner);
+      if (isRollout) this.unplanned.set(localNameOf(owner), owner);
     }
   }
 
   /** `destroy` and `refresh` run no program, and have none. */
   contextOf(type: ResourceType, owner: Owner): Context {
-    return this.contexts.get(`${type}/${owner}`) ?? NO_CONTEXT;
+    return this.contexts.get(`${type}/${localNameOf(owner)}`) ?? NO_CONTEXT;
   }
 
   /** A refresh calls `diff` too, with the old inputs and no `check`. Those must not pass for the program's. */
   isRefreshing(type: ResourceType, owner: Owner): boolean {
-    return !this.contexts.has(`${type}/${owner}`);
+    return this.contextOf(type, owner) === NO_CONTEXT;
   }
 
   get hasProgram(): boolean {
     return this.declared.size > 0;
   }
 
-  /** With no program running, as in `destroy --target`, nobody may be taken for removed. */
-  readonly isDeclared = (owner: Owner): boolean => !this.hasProgram || this.declared.has(owner);
+  /** Whether the program has been seen to declare a resource of this stack. It may still come to. */
+  readonly isDeclared = (owner: Owner): boolean => this.declared.has(localNameOf(owner));
+
+  /** Whether the program protects `other`, if that is of the reader's stack and has been seen. */
+  protects(other: Owner, reader: Owner): boolean | undefined {
+    const declared = sameStack(other, reader) ? this.declared.get(localNameOf(other)) : undefined;
+    return declared && declared.protect === true;
+  }
 
   allSites(): Site[] {
     return [...this.sites.values()];
   }
 
   site(connection: string): Site {
-    const site = this.sites.get(connection) ?? new Site(connection);
+    const site = this.sites.get(connection) ?? new Site(connection, this.clock);
     this.sites.set(connection, site);
     return site;
   }
@@ -169,9 +204,7 @@ export class Session {
     for (const secret of secrets) this.secrets.add(secret);
   }
 
-  redact(text: string): string {
-    return redact(text, [...this.secrets]);
-  }
+  readonly redact = (text: string): string => redact(text, [...this.secrets]);
 
   say(type: ResourceType, owner: Owner, level: Level, message: string): Promise<void> {
     return this.log(this.contextOf(type, owner).urn, level, this.redact(message));

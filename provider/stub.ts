@@ -1,9 +1,11 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import type { Chooser } from "../model/members";
 import type { Owner } from "../model/owner";
+import type { Sources } from "../model/staleness";
 
 /** All that the program process knows of the provider. Type names and inputs are stored in users' state. */
 export type ResourceType =
+  | "StackId"
   | "Objects"
   | "Lease"
   | "Rollout"
@@ -15,6 +17,8 @@ export type ResourceType =
   | "UpgradeSurvey"
   | UpgradeGateType;
 export type UpgradeGateType = "CrdsServed" | "RightsGranted" | "ImagesRunning";
+
+export const tokenOf = (type: ResourceType): string => `pulumi-nodejs:dynamic/tinkerbell:${type}`;
 
 /** The code that Pulumi stores with each resource: it only loads the installed package. */
 export function stubFor(type: ResourceType): string {
@@ -38,27 +42,38 @@ export interface Context {
   urn: string;
   preview: boolean;
   protect: boolean;
-  /** For Objects and Rollouts: every resource of ours that the program declares, from `packOwners`. */
+  /** For Objects and Rollouts: every resource of ours that the program declares, from `packDeclared`. */
   declared?: string;
   /** For a pool: the other rollouts' selections. */
   siblings?: Chooser[];
+  /** For a Rollout: what the program declares for the Hardware and Templates that it uses. */
+  sources?: Sources[];
+  /** For a Lease: the machines that its resource names. */
+  machines?: string[];
   /** Texts that no message may contain. */
   secrets?: string[];
 }
 
-/** Any resource may be the only one that the engine checks, so each carries the whole list, and that must be small. */
-export function packOwners(owners: Owner[]): string {
-  return brotliCompressSync(JSON.stringify(owners.toSorted()), {
-    params: { [constants.BROTLI_PARAM_QUALITY]: 5 },
-  }).toString("base64");
+/** One of our components in the program. */
+export interface Declared {
+  owner: Owner;
+  protect?: boolean;
 }
 
-export function unpackOwners(packed: string): Owner[] {
-  return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString()) as Owner[];
+/** Any resource may be the only one that the engine checks, so each carries the whole list, and that must be small. */
+export function packDeclared(declared: Declared[]): string {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 5 };
+  return brotliCompressSync(JSON.stringify(declared), { params }).toString("base64");
+}
+
+export function unpackDeclared(packed: string): Declared[] {
+  return JSON.parse(brotliDecompressSync(Buffer.from(packed, "base64")).toString()) as Declared[];
 }
 
 export interface CommonInputs {
   owner: Owner;
+  /** The id of the stack's StackId resource. Absent in what 0.2.0 stored. */
+  stack?: string;
   /** JSON of `Connection`. */
   connection: string;
   /** JSON of `Context`. */
@@ -96,12 +111,22 @@ export interface RolloutOutputs {
   /** Why the rollout as a whole was refused. */
   refusal: string;
   key: string;
+  /** JSON of `Memory`. This and the rest are absent in what 0.2.0 stored. */
+  memory?: string;
+  connection?: string;
+  /** JSON of `Deletion`. */
+  deletion?: string;
 }
 
 export interface VerdictInputs {
   owner: Owner;
+  stack?: string;
   context?: string;
   failure: string;
+  /** Only for people: the details of a destroy's preview show inputs, and nothing else of ours. */
+  machines: string;
+  /** In place of the rest: the program has reported a mistake, and waits to be stopped. */
+  stop?: true;
 }
 
 export interface UpgradeInputs extends CommonInputs {

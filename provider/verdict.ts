@@ -11,8 +11,9 @@ export function verdict(session: Session): Resource<VerdictInputs, object> {
   };
   return {
     async check(_olds, news) {
+      if (news.stop) return { inputs: news, failures: failures(["the program has the mistakes shown above"]) };
       const inputs = session.admit("Verdict", news);
-      await announceRemovals(session, "Verdict", news.owner);
+      await announceRemovals(session, "Verdict", session.identified(news).owner);
       return { inputs, failures: failures(session.refusals.splice(0).map((refusal) => session.redact(refusal))) };
     },
     diff: async (_id, _olds, news) => ({ changes: news.failure !== "" }),

@@ -1,10 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isObject, JsonObject, mapValues } from "../model/json";
 import { registry } from "../components/registry";
+import { isConfigSecret } from "../components/sdk";
 
 const NAMESPACE = "tinkerbell";
-// The SDK has this, and leaves it out of its types.
-const { isConfigSecret } = pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean };
 
 /** Arguments that may hold a `secure:` value. Passwords and user data of machines are secret in any case. */
 const MAY_BE_SECRET =

@@ -1,5 +1,5 @@
 import { digest } from "../json";
-import { Goal } from "../record";
+import { Install } from "../record-schema";
 import { IgnitionPart } from "./ignition";
 import { ClusterOptions, FencingCredential, PoolArgs } from "./schema";
 
@@ -47,7 +47,7 @@ export function controls({ role }: Pick<NodeRole, "role">): boolean {
 }
 
 /** What the record keeps of a node. `ca` is the fingerprint of its PKI. */
-export function markOf(node: NodeRole, ca: string): NonNullable<Goal["node"]> {
+export function markOf(node: NodeRole, ca: string): NonNullable<Install["node"]> {
   const founding = Object.fromEntries(FOUNDING.map((key) => [key, digest(node.cluster[key]).slice(0, 6)]));
   return { ca, controls: controls(node), version: node.cluster.kubernetesVersion, founding };
 }

@@ -1,35 +1,43 @@
+import { asIfFinal } from "../claims";
 import { addressOf, bootInterfaceOf } from "../hardware";
 import { annotationOf, HardwareObject } from "../kubernetes";
 import { collect, Problem, refuse, someNames } from "../problems";
-import { Entry, entryOf, Goal, othersOf, recordOf } from "../record";
-import { Rollout, RolloutPlan } from "../rollout-plan";
+import { heldLayerOf, layersInUse, recordOf } from "../record";
+import { Install, Layer, MachineRecord } from "../record-schema";
+import { Rollout } from "../rollout";
+import { RolloutPlan } from "../rollout-plan";
 import { World } from "../world";
 import { dataDisks } from "./disks";
 import { nodeNameOf } from "./kubeadm";
 import { contains } from "./networks";
 import { controls, markOf, NodeRole } from "./role";
 
-const isControllerOf = (ca: string, goal: Goal | undefined): boolean => goal?.node?.ca === ca && goal.node.controls;
+const isControllerOf = (ca: string, install: Install | undefined): boolean =>
+  install?.node?.ca === ca && install.node.controls;
+
+/** Whether a layer is a node that is in its cluster now. */
+export const isInService = ({ by, state }: Layer, { claims }: MachineRecord): boolean =>
+  state === "done" && !claims[by]?.leftCluster;
 
 /** The machines that the record gives to the control plane of the cluster with this CA. */
 export function controllersOf(
   world: World,
   namespace: string,
   ca: string,
-  qualifies: (entry: Entry) => unknown,
+  qualifies: (layer: Layer, record: MachineRecord) => unknown,
 ): HardwareObject[] {
-  const has = (hardware: HardwareObject): boolean =>
-    othersOf(recordOf(hardware)).some(([, entry]) => isControllerOf(ca, entry.goal) && qualifies(entry));
-  return world.list("Hardware", namespace).filter(has);
+  const has = (record: MachineRecord): boolean =>
+    layersInUse(record).some((layer) => isControllerOf(ca, layer.install) && qualifies(layer, record));
+  return world.list("Hardware", namespace).filter((hardware) => has(recordOf(hardware)));
 }
 
 /** A cluster is founded once: never again after any machine has been installed for its control plane. */
 export function founds(world: World, node: NodeRole, hardware: HardwareObject, ca: string): boolean {
   const { namespace, name } = hardware.metadata;
-  if (node.role !== "master" || controllersOf(world, namespace, ca, (entry) => entry.served).length > 0) return false;
+  if (node.role !== "master" || controllersOf(world, namespace, ca, (layer) => layer.served).length > 0) return false;
   const rival = world
     .list("Hardware", namespace)
-    .find((other) => other.metadata.name !== name && isControllerOf(ca, recordOf(other).run?.goal));
+    .find((other) => other.metadata.name !== name && isControllerOf(ca, recordOf(other).run?.install));
   if (rival) refuse({ message: `${rival.metadata.name} may be founding the cluster, and its run has not ended` });
   return true;
 }
@@ -68,11 +76,17 @@ function machineProblems(node: NodeRole, hardware: HardwareObject): Problem[] {
 
 function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, world: World, ca: string): Problem[] {
   const { owner, settings } = rollout;
-  const serves = (hardware: HardwareObject): boolean => entryOf(recordOf(hardware), owner)?.success !== undefined;
-  const members = controllersOf(world, settings.namespace, ca, (entry) => entry.success).length;
-  const leaving = plan.leaving.filter(serves);
+  const serves = ({ record }: { record: MachineRecord }): boolean => {
+    const layer = heldLayerOf(record, owner);
+    return layer !== undefined && isInService(layer, record);
+  };
+  // The plan's records come first, as they may have been restored from the state.
+  const ours = new Set([...plan.members, ...plan.leaving].filter(serves).map(({ name }) => name));
+  const known = controllersOf(world, settings.namespace, ca, isInService).map(({ metadata }) => metadata.name);
+  const members = new Set([...ours, ...known]).size;
+  const leaving = plan.leaving.filter(serves).map(({ hardware }) => hardware);
   const reinstalled = plan.members
-    .filter(({ decision, hardware }) => decision.action === "run" && serves(hardware))
+    .filter((member) => member.decision.action === "run" && serves(member))
     .map(({ hardware }) => hardware);
   const subject = someNames([...leaving, ...reinstalled].map(({ metadata }) => metadata.name));
   const staying = members - leaving.length;
@@ -113,9 +127,9 @@ function runProblems(node: NodeRole, world: World, namespace: string, ca: string
       "this Tinkerbell's server and agent log every action's variables, and so the cluster's CA keys and token. Set it only if those logs are as safe as the keys";
     problems.push({ field: "allowKeysInLogs", message });
   }
-  const [controller] = controllersOf(world, namespace, ca, (entry) => entry.served);
+  const [controller] = controllersOf(world, namespace, ca, (layer) => layer.served);
   const founded =
-    controller && othersOf(recordOf(controller)).find(([, { goal }]) => isControllerOf(ca, goal))?.[1].goal?.node;
+    controller && layersInUse(recordOf(controller)).find(({ install }) => isControllerOf(ca, install))?.install.node;
   if (!founded) return problems;
   const now = markOf(node, ca);
   for (const field of Object.keys(founded.founding).filter((key) => now.founding[key] !== founded.founding[key])) {
@@ -142,13 +156,12 @@ export function clusterProblems(
   world: World,
   ca: string,
 ): Problem[] {
-  const entries = [
-    ...plan.members.map(({ name, record }) => [name, entryOf(record, rollout.owner)] as const),
-    ...plan.leaving.map((hardware) => [hardware.metadata.name, entryOf(recordOf(hardware), rollout.owner)] as const),
-  ];
-  const estranged = entries
-    .filter(([, entry]) => entry?.served && entry.goal?.node && entry.goal.node.ca !== ca)
-    .map(([name]) => name);
+  const layerOn = (record: MachineRecord): Layer | undefined =>
+    heldLayerOf(asIfFinal(record, rollout.owner), rollout.owner);
+  const isEstranged = (layer: Layer | undefined): unknown => layer?.served && (layer.install.node?.ca ?? ca) !== ca;
+  const estranged = [...plan.members, ...plan.leaving]
+    .filter(({ record }) => isEstranged(layerOn(record)))
+    .map(({ name }) => name);
   if (estranged.length > 0) {
     const ways =
       "Restore the stack's state from a backup, or give a renamed Cluster an alias. To start over, run `up --skip-preview`, then `destroy`";
@@ -167,8 +180,8 @@ export function clusterProblems(
     if (other)
       problems.push({ subject: name, field: "hostname", message: `is also that of ${other}, and names the node` });
     byNodeName.set(nodeNameOf(hardware), name);
-    const installed = entryOf(record, rollout.owner);
-    if (decision.action === "keep" && installed?.inheritedFrom && installed.goal?.node?.controls !== controls(node)) {
+    const isHeir = record.claims[rollout.owner]?.status === "heir";
+    if (decision.action === "keep" && isHeir && layerOn(record)?.install.node?.controls !== controls(node)) {
       problems.push({
         subject: name,
         message:

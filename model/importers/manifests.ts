@@ -27,10 +27,10 @@ export type Metadata = z.output<typeof metadataSchema>;
 /** The annotations that the object's author wrote, and those of our `marks` that are set. */
 export function usersAnnotations(
   { annotations = {} }: Metadata,
-  marks: { installed?: boolean; unread?: string } = {},
+  marks: { installed?: boolean | "record"; unread?: string } = {},
 ): Record<string, string> | undefined {
   const kept = Object.entries(annotations).filter(([key]) => !NOT_THE_USERS.test(key));
-  if (marks.installed) kept.push([ANNOTATIONS.installed, "true"]);
+  if (marks.installed) kept.push([ANNOTATIONS.installed, String(marks.installed)]);
   if (marks.unread) kept.push([ANNOTATIONS.unread, marks.unread]);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

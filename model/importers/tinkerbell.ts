@@ -1,6 +1,7 @@
 import { isIP, isIPv4 } from "node:net";
 import { isObject, JsonObject, plain } from "../json";
 import { ANNOTATIONS } from "../kubernetes";
+import { holdsData, recordOf } from "../record";
 import * as values from "../values";
 import { Companions } from "./companions";
 import { Entry, FieldNames, subjectOf } from "./entry";
@@ -88,9 +89,9 @@ export function importHardware(document: YamlDocument, companions: Companions): 
   const nics = spec.interfaces;
   const annotation = (key: keyof typeof ANNOTATIONS): string | undefined => metadata.annotations?.[ANNOTATIONS[key]];
   const json = (key: keyof typeof ANNOTATIONS): unknown => jsonAnnotation(document, metadata, ANNOTATIONS[key]);
-  const isRecordedAsInstalled = Object.values(Object(json("record")).owners ?? {}).some(
-    (entry) => Object(entry).success,
-  );
+  const record = recordOf({ metadata: { name: "", namespace: "", annotations: metadata.annotations } });
+  const isRecorded = (record.unreadable ?? holdsData(record.disk)) || annotation("installed") === "record";
+  const isInstalled = annotation("installed") === "true" || metadata.annotations?.[CLUSTER_API_INSTALLED];
   const netboot = mayNetboot(nics, annotation("netboot"));
   const machine = {
     arch: nics.map((nic) => nic.dhcp.arch).find((arch) => arch === "x86_64" || arch === "aarch64"),
@@ -103,8 +104,7 @@ export function importHardware(document: YamlDocument, companions: Companions): 
     namespace: metadata.namespace,
     labels: metadata.labels,
     annotations: usersAnnotations(metadata, {
-      installed:
-        isRecordedAsInstalled || Boolean(annotation("installed") ?? metadata.annotations?.[CLUSTER_API_INSTALLED]),
+      installed: isInstalled ? true : isRecorded && "record",
       unread: annotation("unread"),
     }),
     ...machine,

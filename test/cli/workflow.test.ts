@@ -66,7 +66,7 @@ describe("pulumi up", () => {
         [good]: { hardware: good, template: "t", bootOptions: ALL_BOOT },
       },
     });
-    assert.match(await project.fails(...UP), new RegExp(`${bad}: follow: action "two" failed`));
+    assert.match(await project.fails(...UP), new RegExp(`${bad}: installing: action "two" failed`));
     const states = async () =>
       Object.entries<any>((await project.outputs()).workflows)
         .map(([name, { state }]) => `${name} ${state}`)

@@ -15,7 +15,7 @@ metadata:
   annotations:
     note: mine
     kubectl.kubernetes.io/last-applied-configuration: "{}"
-    pulumi-tinkerbell/record: "{}"
+    pulumi-tinkerbell/record: '{"version":1,"owners":{}}'
     pulumi-tinkerbell/taints: '[{"key":"k","effect":"NoSchedule"}]'
 spec:
   bmcRef: { kind: Machine, name: m }
@@ -43,8 +43,8 @@ stringData: { password: 007 }
 
 describe("Tinkerbell manifests", () => {
   it("keeps the fact that a stack had installed the machine", () => {
-    const exported = HARDWARE.replace('record: "{}"', `record: '{"owners":{"p/s/Workflow/w":{"success":{}}}}'`);
-    assert.deepEqual(read(exported, BMC).a!.annotations, { note: "mine", "pulumi-tinkerbell/installed": "true" });
+    const exported = HARDWARE.replace('"owners":{}', '"owners":{},"saidInstalled":true');
+    assert.deepEqual(read(exported, BMC).a!.annotations, { note: "mine", "pulumi-tinkerbell/installed": "record" });
   });
 
   it("keeps every field but allowPXE and what the server or a stack added", () => {

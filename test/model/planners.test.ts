@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { withClaim } from "../../model/claims";
 import { Dialect } from "../../model/generations";
 import { plain } from "../../model/json";
 import { hardwareManifest } from "../../model/manifests";
 import { chooseMembers } from "../../model/members";
 import { declareOn, equivalent, hasDrifted, ownershipOf } from "../../model/ownership";
-import { recordOf, withEntry, withRecord } from "../../model/record";
+import { recordOf, withRecord } from "../../model/record";
 
 const CLAIM = { owner: "p/s/Inventory/i", instance: "1" };
 const macOf = (index: number) => `52:54:00:00:00:${String(index).padStart(2, "0")}`;
@@ -50,7 +51,16 @@ describe("choosing members", () => {
           chooseMembers(
             chooser,
             choosers.filter((other) => other !== chooser),
-            { world, recordOf, isDeclared: () => true, leftBy: () => undefined, namedInAdopt: new Set() },
+            {
+              world,
+              factsOf: (each) => ({ record: recordOf(each), signs: { all: [], unanswered: [], waiting: [] } }),
+              doubtsOf: () => [],
+              isDeclared: () => true,
+              isProtected: () => false,
+              isServing: () => false,
+              leftBy: () => undefined,
+              repeats: () => true,
+            },
           ).members;
         const namesOf = (members: any[]) => members.map(({ metadata }) => metadata.name);
         const previewed = choosers.map((chooser) => namesOf(choose(chooser)));
@@ -61,7 +71,7 @@ describe("choosing members", () => {
           for (const member of members)
             hardware[hardware.indexOf(member)] = withRecord(
               member,
-              withEntry(recordOf(member), chooser.owner, { lease: chooser.owner, claim: true }),
+              withClaim(recordOf(member), chooser.owner, { lease: chooser.owner, status: "held", pool: true }),
             );
         }
         hardware.push(...added.map(machine));

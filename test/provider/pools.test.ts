@@ -1,30 +1,14 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { QUICK, rackOf } from "../support/rack";
 import { eventually, steps, TINK, useSandbox } from "../support/sandbox";
 import { scratchFile } from "../support/scratch-files";
 import { Killed, Stack } from "../support/stack";
 
 describe("pools", () => {
   const lab = useSandbox({ machines: 94, actionTime: 50 });
-  let racks = 0;
-  /** No BMC Job is needed for machines that sit in the installer, which keeps these tests quick. */
-  const QUICK = { bootOptions: { oneTimeNetboot: false, bootFromDisk: false }, onRelease: { powerOff: false } };
-
-  async function rack(size: number, pool: object = {}) {
-    const names = await Promise.all(Array.from({ length: size }, () => lab.inInstaller()));
-    const id = `rack-${++racks}`;
-    const machines = Object.fromEntries(names.map((name) => [name, lab.args(name, { labels: { rack: id } })]));
-    const program = {
-      inventories: { rack: { machines } },
-      templates: { [id]: steps("install"), [`${id}-wipe`]: steps("wipe") },
-      pools: { p: { inventory: "rack", template: id, ...QUICK, ...pool } } as Record<string, any>,
-    };
-    const stack = new Stack(lab.sandbox.kubeconfig);
-    const runs = () => names.map((name) => lab.actions(name).length);
-    const states = async () => Object.values((await stack.up(program)).p!).map(({ state }) => state.slice(6));
-    return { id, names, machines, program, stack, runs, states, pool: program.pools.p };
-  }
+  const rack = (size: number, pool?: object) => rackOf(lab, size, pool);
 
   it("chooses as the preview said, never shares a machine, and keeps its members when the inventory grows", async () => {
     const { names, program, stack, machines, pool } = await rack(5, { replicas: 2 });
@@ -115,7 +99,7 @@ describe("pools", () => {
     assert.deepEqual(runs(), [0, 0]);
     pool.overwrite = [names[1]];
     await states();
-    assert.deepEqual([runs(), (await lab.record(names[1]!)).saidInstalled], [[0, 1], undefined]);
+    assert.deepEqual(runs(), [0, 1]);
   });
 
   it("does not install a machine that another pool's adopt names", async () => {
@@ -221,7 +205,8 @@ describe("pools", () => {
     const { names, states, pool, runs, stack, program } = await rack(2, { revision: "1" });
     await states();
     Object.assign(pool, { revision: "2", hooks: { before: ["sh", "-c", "echo cannot drain >&2; exit 3"] } });
-    assert.match(Object.values((await stack.up(program)).p!)[0]!.error!, /before: sh ended with 3: cannot drain/);
+    assert.match(Object.values((await stack.up(program)).p!)[0]!.error!, /before: sh ended with 3\. Its power/);
+    assert.match(stack.warnings.join(), /cannot drain/);
     assert.deepEqual(runs(), [1, 1]);
     const note = 'echo "$TINKERBELL_REASON $TINKERBELL_MACHINE $TINKERBELL_ADDRESS" >> "$0"';
     pool.hooks = {
@@ -271,8 +256,8 @@ describe("pools", () => {
     delete machines[names[0]!];
     await stack.up(program, { preview: true });
     assert.ok(
-      stack.messages.includes(
-        `${names[0]}: will be released (no longer a member), will run ${id}-wipe, will be powered off`,
+      stack.warnings.includes(
+        `${names[0]}: will be released (no longer a member), will run ${id}-wipe, will be powered off. Its disk holds ${id}`,
       ),
     );
     assert.deepEqual(await states(), ["SUCCESS"]);
@@ -306,13 +291,14 @@ describe("pools", () => {
   });
 
   it("moves a machine to another pool only in an up whose preview says so", async () => {
-    const { names, machines, pool, stack, program, runs } = await rack(3, { selector: { side: "a" } });
+    const { id, names, machines, pool, stack, program, runs } = await rack(3, { selector: { side: "a" } });
+    Object.assign(pool, { onRelease: { template: `${id}-wipe`, powerOff: false } });
     program.pools.later = { ...pool, selector: { side: "b" }, after: ["p"] };
     names.forEach((name, index) => (machines[name].labels.side = index < 2 ? "a" : "b"));
     await stack.up(program);
     machines[names[0]!].labels.side = "b";
     await stack.up(program);
-    assert.deepEqual(runs(), [1, 1, 1]);
+    assert.deepEqual(runs(), [2, 1, 1]);
     await stack.up(program, { preview: true });
     assert.match(stack.messages.join(), new RegExp(`${names[0]}: will run`));
   });

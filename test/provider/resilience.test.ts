@@ -58,7 +58,7 @@ describe("a run that is disturbed", () => {
     await stack.up(programFor(name, { revision: "1" }));
     const events = lab.events(name);
     await assert.rejects(stack.up(programFor(name, { revision: "2", bootOptions: NETBOOT }), { killAfter: 4 }), Killed);
-    assert.equal((await lab.record(name)).run.powered, true);
+    assert.equal((await lab.record(name)).run.power, "cycled");
     assert.ok((await stack.up(programFor(name, { revision: "1" }))).w![name]!.succeeded);
     assert.deepEqual([lab.events(name), await lab.netbootOpen(name)], [events, false]);
 
@@ -158,7 +158,7 @@ describe("a run that is disturbed", () => {
     const stack = new Stack(lab.sandbox.kubeconfig);
     const running = stack.up(programFor(name, { bootOptions: { toggleAllowNetboot: true } }));
     await eventually(
-      async () => (await lab.record(name).catch(() => null))?.run?.phase === "running",
+      async () => (await lab.record(name).catch(() => null))?.run?.step === "install",
       "the first action",
     );
     const requests = stack.requests.length;

@@ -162,7 +162,7 @@ describe("one run", () => {
       { hardware: { bmc: { ...lab.args(name).bmc, password: "wrong-password" } } },
     );
     const { error } = await up();
-    assert.match(error!, /^boot: the BMC refused the password[^\n]*401[^\n]*$/);
+    assert.match(error!, /^powering on: the BMC refused the password[^\n]*401[^\n]*$/);
     assert.equal(stack.writes.filter((write) => /^POST .*jobs$/.test(write)).length, 1);
     assert.equal(await lab.netbootOpen(name), false);
   });
@@ -231,12 +231,13 @@ describe("one run", () => {
   it("repeats only the closing when the boot from disk fails", async () => {
     const name = await lab.inInstaller();
     await lab.sandbox.fault(name, "bmc-down");
-    const { up } = install(name, { bootOptions: { bootFromDisk: true }, timeouts: { bmc: "1s" } });
+    const { up, program } = install(name, { bootOptions: { bootFromDisk: true }, timeouts: { bmc: "1s" } });
     const result = await up();
-    assert.match(result.error!, /^close: it is installed, but/);
+    assert.match(result.error!, /^rebooting: it is installed, but/);
     assert.equal(result.succeeded, false);
     await lab.sandbox.fault(name, "none");
-    await eventually(async () => (await up()).succeeded, "the closing");
+    delete program.workflows.w.timeouts;
+    assert.ok((await up()).succeeded);
     await eventually(() => lab.events(name).at(-1) === "disk-boot", "the boot");
     assert.deepEqual(lab.actions(name), ["one", "two"]);
   });

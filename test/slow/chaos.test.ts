@@ -30,7 +30,7 @@ describe("killing the CLI at random", () => {
         await Promise.race([sleep(delay), ended]);
         const killed = kill();
         await ended;
-        const phase = killed ? ((await lab.record(name))?.run?.phase ?? "outside a run") : "ended first";
+        const phase = killed ? ((await lab.record(name))?.run?.step ?? "outside a run") : "ended first";
         phases[phase] = (phases[phase] ?? 0) + 1;
         project.unlock();
       }

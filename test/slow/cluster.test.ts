@@ -104,7 +104,9 @@ describe("Cluster", function () {
       assert.equal(run(["ignition-validate", "-"], text), "", name);
       const units = config.systemd.units.filter((unit: any) => unit.contents);
       const root = unpack({ ...files, ...Object.fromEntries(units.map((unit: any) => [unit.name, unit.contents])) });
-      run(["kubeadm", "config", "validate", "--config", join(root, "etc/kubeadm/config.yaml")]);
+      // kubeadm takes no loopback address for a node's, and dials none here.
+      const routable = unpack({ "config.yaml": files["/etc/kubeadm/config.yaml"]!.replaceAll("127.1.", "192.0.") });
+      run(["kubeadm", "config", "validate", "--config", join(routable, "config.yaml")]);
       run(["sh", "-n", join(root, "etc/kubeadm/bootstrap.sh")]);
       assert.equal(
         run(["systemd-analyze", "verify", "--man=no", ...units.map((unit: any) => `${join(root, unit.name)}`)]),

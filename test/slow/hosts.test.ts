@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { digest } from "../../model/json";
 import { Project, UP } from "../support/cli";
 import { steps, TINK, useSandbox } from "../support/sandbox";
 
@@ -72,7 +71,7 @@ describe("hosts, through the real CLI", () => {
     assert.equal(await lab.exists(`${TINK}/hardware/${name}`), false);
   });
 
-  it("reinstalls nothing for a new signature or password in the URL, also where 0.1.0 recorded all of it", async () => {
+  it("reinstalls nothing for a new signature or password in the URL, and keeps both out of the state", async () => {
     const name = await lab.inInstaller();
     const signed = (key: string) => `http://user:${key}@127.0.0.1/one.raw.gz?signature=${key}`;
     const project = new Project(lab.sandbox);
@@ -82,21 +81,9 @@ describe("hosts, through the real CLI", () => {
           `new tink.BareMetalHost("${name}", { ...machines["${name}"], bmc: undefined, image: { ...${JSON.stringify(image("one"))}, url: ${wrap}("${signed(key)}") } });`,
         )
         .up();
-    const recordAsOf010 = async (key: string, more: object) => {
-      const [hardware, record] = [await lab.hardware(name), await lab.record(name)];
-      Object.assign(Object.values<any>(record.owners)[0].goal, {
-        memberRevision: `image:${digest(signed(key))}`,
-        ...more,
-      });
-      hardware.metadata.annotations["pulumi-tinkerbell/record"] = JSON.stringify(record);
-      await lab.sandbox.api("PUT", `${TINK}/hardware/${name}`, hardware);
-    };
-    await up("a");
-    await recordAsOf010("a", {});
-    await up("b");
-    await recordAsOf010("b", { image: undefined });
-    await up("b", "pulumi.secret");
-    await up("c", "pulumi.secret");
+    const shown = [await up("first-key"), await up("second-key"), project.stateText()].join();
+    assert.doesNotMatch(shown, /first-key|second-key/);
+    await up("third-key", "pulumi.secret");
     assert.deepEqual(lab.actions(name), ["write-image"]);
   });
 

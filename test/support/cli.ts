@@ -17,13 +17,11 @@ process.on("exit", () => {
   }
 });
 
-export function start(command: string[], cwd: string, env: Record<string, string | undefined>) {
+export function start(command: string[], cwd: string, env: Record<string, string | undefined>, timeout = TIMEOUT_MS) {
   const [program, ...args] = command;
   const child = spawn(program!, args, {
     cwd,
     env: { ...process.env, ...env },
-    timeout: TIMEOUT_MS,
-    killSignal: "SIGKILL",
     stdio: ["ignore", "pipe", "pipe"],
   });
   const seen = { output: "", stdout: "" };
@@ -44,6 +42,8 @@ export function start(command: string[], cwd: string, env: Record<string, string
     if (hosts.length > 0) spawnSync("kill", ["-9", ...childrenOf(hosts), ...hosts]);
     return killed;
   };
+  const deadline = setTimeout(kill, timeout);
+  void ended.then(() => clearTimeout(deadline));
   return { child, seen, ended, kill };
 }
 
@@ -53,6 +53,8 @@ let projects = 0;
 export class Project {
   readonly dir: string;
   readonly env: Record<string, string | undefined>;
+  /** After this, a command is killed. */
+  timeout = TIMEOUT_MS;
   private initialised = false;
 
   constructor(
@@ -91,7 +93,7 @@ export class Project {
       const { code, output } = await start(["pulumi", "stack", "init", "test"], this.dir, this.env).ended;
       assert.equal(code, 0, output);
     }
-    return start(["pulumi", ...args, "--non-interactive"], this.dir, this.env);
+    return start(["pulumi", ...args, "--non-interactive"], this.dir, this.env, this.timeout);
   }
 
   async pulumi(...args: string[]) {
@@ -107,7 +109,7 @@ export class Project {
 
   async fails(...args: string[]) {
     const { code, output } = await this.pulumi(...args);
-    assert.notEqual(code, 0, output);
+    assert.ok(code !== 0 && code !== null, output);
     return output;
   }
 
