@@ -1,8 +1,18 @@
 import js from "@eslint/js";
 import tseslint from "typescript-eslint";
 
-const layers = ["model", "provider", "components", "stacks"];
+const layers = ["model", "protocol", "provider", "components", "stacks"];
 const sandboxRooms = ["tools", "control-plane", "rack", "simulated", "vm"];
+
+/** A room imports only those before it. docs/architecture.md says what each is for. */
+const rooms = {
+  model:
+    "common tinkerbell formats network machine settings record inspection inventory objects template run rollout cluster upgrade".split(
+      " ",
+    ),
+  provider: "kube runtime bmc run rollout cluster resources".split(" "),
+};
+const IMPURE = ["^@pulumi/", "^@kubernetes/", "^node:(?!(crypto|net|path|util|zlib)$)"];
 
 function forbid(folder, folders, packages = []) {
   const patterns = [
@@ -29,9 +39,26 @@ export default tseslint.config(
     },
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
-  forbid("model", above("model"), ["^@pulumi/", "^@kubernetes/", "^node:(https?|http2|tls|child_process)$"]),
-  forbid("provider", above("provider")),
-  forbid("components", above("components"), ["^@kubernetes/", "/provider(?!/stub$)"]),
+  ...Object.entries(rooms).flatMap(([layer, names]) =>
+    names.map((room, index) =>
+      forbid(`${layer}/${room}`, [...above(layer), ...names.slice(index + 1)], layer === "model" ? IMPURE : []),
+    ),
+  ),
+  {
+    files: ["model/**/*.ts"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector:
+            "MemberExpression[object.name=/^(process|performance)$/], MemberExpression[object.name=/^(Date|Math)$/][property.name=/^(now|random)$/], NewExpression[callee.name='Date'][arguments.length=0], Identifier[name=/^random(Bytes|Int|UUID)$/]",
+          message: "model/ is pure: pass the time, or whatever else comes from outside, as an argument.",
+        },
+      ],
+    },
+  },
+  forbid("protocol", above("protocol"), IMPURE),
+  forbid("components", ["provider", ...above("components")], ["^@kubernetes/"]),
   forbid("stacks", above("stacks"), ["^@kubernetes/", "/provider"]),
   forbid("sandbox", [...layers, "bench", "test"], ["^pulumi-tinkerbell"]),
   ...sandboxRooms.map((room, index) =>

@@ -17,9 +17,9 @@ const templates = { t: { data: TEMPLATE } };
 const image = { url: "http://127.0.0.1/a.raw.gz", checksum: "a".repeat(64) };
 
 /** Pulumi hands a program its config in one environment variable. */
-const MOST_CONFIG_BYTES = 128 * 1024;
+const MAX_CONFIG_BYTES = 128 * 1024;
 /** A file backend rewrites the whole state at each step, which would take hours for more. */
-const MOST_WITH_CHECKPOINTS = 200;
+const MAX_WITH_CHECKPOINTS = 200;
 
 interface Case {
   sizes: number[];
@@ -117,12 +117,12 @@ export async function components(only: string = ""): Promise<Target[]> {
   );
   for (const [name, { sizes, sections, separate }] of Object.entries(CASES).filter(([title]) => title.includes(only))) {
     for (const machines of sizes) {
-      const skipsCheckpoints = separate && machines > MOST_WITH_CHECKPOINTS;
+      const skipsCheckpoints = separate && machines > MAX_WITH_CHECKPOINTS;
       const cells = await inSandbox({ machines, controllers: false }, async (sandbox) => {
         const given = sections(sandbox.machines, Object.keys(sandbox.machines));
         const workspace = (): Workspace => new Workspace(sandbox, skipsCheckpoints ? NO_CHECKPOINTS : {});
         const projects = [await workspace().write("sections.json", JSON.stringify(given)).project(PROGRAM)];
-        if (JSON.stringify(JSON.stringify(given)).length < MOST_CONFIG_BYTES)
+        if (JSON.stringify(JSON.stringify(given)).length < MAX_CONFIG_BYTES)
           projects.push(await workspace().project(STACK_PROGRAM, given));
         const times: string[][] = [[], [], [], [], []];
         for (const project of projects) {

@@ -68,9 +68,10 @@ ${secret(n)}`,
 
 /** Prints the processor time of the reading alone, how many machines it gave, and the process's peak memory. */
 const READ = `
-const { readInventory } = require(${JSON.stringify(join(__dirname, "../model/inventory"))});
+const { readInventory } = require(${JSON.stringify(join(__dirname, "../model/inventory/inventory"))});
+const { readText } = require(${JSON.stringify(join(__dirname, "../components/internal/files"))});
 const before = process.cpuUsage();
-const count = Object.keys(readInventory([process.argv[1]])).length;
+const count = Object.keys(readInventory(readText, [process.argv[1]])).length;
 const { user, system } = process.cpuUsage(before);
 console.log(JSON.stringify([(user + system) / 1e6, count, process.resourceUsage().maxRSS / 1024]));`;
 

@@ -1,16 +1,17 @@
 import * as pulumi from "@pulumi/pulumi";
-import { hostSchema, HostSighting, hostSpecOf, HostStatus, hostStatusOf } from "../model/host";
-import { digest } from "../model/json";
-import { standingOf } from "../model/report";
-import { parse } from "../model/values";
-import { PowerOutputs } from "../provider/stub";
-import { Scope } from "./dynamic";
+import { digest } from "../model/common/json";
+import { parse } from "../model/common/values";
+import { HostObservation, HostStatus, hostStatusOf } from "../model/rollout/host-status";
+import { standingOf } from "../model/rollout/report";
+import { hostSchema, hostSpecOf } from "../model/settings/host";
+import { PowerOutputs } from "../protocol";
 import { Hardware } from "./hardware";
 import { HardwareArgs } from "./hardware-args";
-import { fieldsOf } from "./inputs";
-import { declareRollout, namespaceFor } from "./rollout";
+import { fieldsOf } from "./internal/inputs";
+import { declareRollout, namespaceFor } from "./internal/rollout";
+import { SingleRun, soleReport } from "./internal/run-outputs";
+import { Scope } from "./internal/scope";
 import { RunArgs } from "./run-args";
-import { SingleRun, soleReport } from "./run-outputs";
 import { Template } from "./template";
 import { CloudImageArgs } from "./templates";
 
@@ -83,7 +84,7 @@ export class BareMetalHost extends SingleRun {
       },
     );
 
-    let sighting!: pulumi.Output<HostSighting>;
+    let sighting!: pulumi.Output<HostObservation>;
     const results = declareRollout(scope, compiled, {
       after: args?.after,
       choosing: {
@@ -103,7 +104,7 @@ export class BareMetalHost extends SingleRun {
           { connection: scope.connection, host, after },
           { outputs: { sighting: "plain" } },
         );
-        sighting = power.sighting.apply((text) => JSON.parse(text) as HostSighting);
+        sighting = power.sighting.apply((text) => JSON.parse(text) as HostObservation);
         return sighting.apply(
           ({ registrationError, powerError }) =>
             (registrationError ?? powerError) && `${name}: power: ${registrationError ?? powerError}`,

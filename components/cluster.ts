@@ -12,16 +12,17 @@ import {
   overInstallConfig,
   PoolLayout,
 } from "../model/cluster/layout";
-import { mapValues } from "../model/json";
-import { collect, Problem, refuse } from "../model/problems";
-import { Report, resultOf, RunResult } from "../model/report";
-import { KubeconfigOutputs, PkiOutputs } from "../provider/stub";
+import { mapValues } from "../model/common/json";
+import { collect, Problem, refuse } from "../model/common/problems";
+import { Report, resultOf, RunResult } from "../model/rollout/report";
+import { KubeconfigOutputs, PkiOutputs } from "../protocol";
 import { ClusterArgs } from "./cluster-args";
-import { Scope } from "./dynamic";
-import { Boxed, Resolved, secretIf } from "./inputs";
+import { readText } from "./internal/files";
+import { Opaque, Resolved, secretIf } from "./internal/inputs";
+import { Registration } from "./internal/registry";
+import { declareRollout, namespaceFor, Results } from "./internal/rollout";
+import { Scope } from "./internal/scope";
 import { Inventory } from "./inventory";
-import { Registration } from "./registry";
-import { declareRollout, namespaceFor, Results } from "./rollout";
 import { Template, TemplateArgs } from "./template";
 
 export interface DnsRecord {
@@ -40,7 +41,7 @@ type Compiled = Layout & Pick<Resolved, "secretPaths">;
 
 interface PoolWiring {
   cluster: Scope;
-  compiled: Boxed<Compiled>;
+  compiled: Opaque<Compiled>;
   key: string;
   pki: pulumi.Output<string>;
   follows: Registration[];
@@ -52,7 +53,7 @@ const mayBeInTemplate = (path: string[]): boolean => path.some((key) => /^(os[A-
 
 /** A MachinePool whose arguments the Cluster has worked out. */
 class ClusterPool extends pulumi.ComponentResource {
-  readonly results: Boxed<Results>;
+  readonly results: Opaque<Results>;
   readonly registration: Registration;
 
   constructor(name: string, { cluster, compiled, key, pki, follows, after, choosing }: PoolWiring) {
@@ -112,7 +113,7 @@ export class Cluster extends pulumi.ComponentResource {
     const { installConfig, ...given } = args ?? {};
     const problems: Problem[] = [];
     const file: InstallConfig | undefined =
-      installConfig === undefined ? undefined : collect(problems, {}, () => clusterArgsFrom(installConfig));
+      installConfig === undefined ? undefined : collect(problems, {}, () => clusterArgsFrom(readText, installConfig));
     const inventory =
       given.inventory ??
       (file?.hasHosts

@@ -1,5 +1,5 @@
 import type { Input } from "@pulumi/pulumi";
-import type { HardwareDetails, RootDeviceHints } from "../model/details";
+import type { HardwareDetails, RootDeviceHints } from "../model/machine/details";
 
 export interface InterfaceArgs {
   /** In any usual spelling. */

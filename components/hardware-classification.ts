@@ -1,10 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { ClassificationResult, compileProfile } from "../model/classification";
-import { characteristicsSchema } from "../model/classification-rules";
-import { LabelsOutputs } from "../provider/stub";
-import { defaultNamespace } from "./connection";
-import { Scope } from "./dynamic";
-import { fieldsOf } from "./inputs";
+import { ClassificationResult, compileProfile } from "../model/inspection/classification";
+import { characteristicsSchema } from "../model/inspection/classification-rules";
+import { LabelsOutputs } from "../protocol";
+import { defaultNamespace } from "./internal/connection";
+import { readText } from "./internal/files";
+import { fieldsOf } from "./internal/inputs";
+import { Scope } from "./internal/scope";
 import { Inventory } from "./inventory";
 
 /** Give one of `hardwareCharacteristics` and `file`. */
@@ -64,7 +65,7 @@ export class HardwareClassification extends pulumi.ComponentResource {
     const source = scope.registry.of(inventory);
     if (inventory !== undefined && !source?.namespaces)
       scope.refuse([{ field: "inventory", message: "must be an Inventory" }]);
-    const profile = scope.compile(rest, ({ value }) => compileProfile(name, value));
+    const profile = scope.compile(rest, ({ value }) => compileProfile(readText, name, value));
     const suppliers = source ? [source] : scope.registry.components;
     const labels = scope.dynamic<Pick<LabelsOutputs, "result">>(
       "Labels",

@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
-import { assembleInventory } from "../model/inventory";
-import { defaultNamespace } from "./connection";
-import { Scope } from "./dynamic";
+import { assembleInventory } from "../model/inventory/inventory";
 import { HardwareArgs } from "./hardware-args";
-import { after, declareObjects, splitMachines } from "./objects";
+import { defaultNamespace } from "./internal/connection";
+import { readText } from "./internal/files";
+import { after, declareObjects, splitMachines } from "./internal/objects";
+import { Scope } from "./internal/scope";
 
 /** One machine: its Hardware and, with a `bmc`, its BMC Machine and Secret. */
 export class Hardware extends pulumi.ComponentResource {
@@ -17,7 +18,7 @@ export class Hardware extends pulumi.ComponentResource {
       const { name: objectName = name, ...machine } = resolved.value;
       return splitMachines(
         scope,
-        assembleInventory({ machines: { [String(objectName)]: machine } }, defaultNamespace()),
+        assembleInventory(readText, { machines: { [String(objectName)]: machine } }, defaultNamespace()),
         resolved,
       );
     });

@@ -1,6 +1,6 @@
-export type { HardwareDetails, RootDeviceHints } from "../model/details";
-export type { ActionResult, Condition, ConditionType, State } from "../model/outcome";
-export type { RunResult } from "../model/report";
+export type { HardwareDetails, RootDeviceHints } from "../model/machine/details";
+export type { ActionResult, Condition, ConditionType, State } from "../model/tinkerbell/outcome";
+export type { RunResult } from "../model/rollout/report";
 export * from "./actions";
 export { BareMetalHost } from "./bare-metal-host";
 export type { BareMetalHostArgs } from "./bare-metal-host";

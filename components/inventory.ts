@@ -1,12 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { fencedBmcs, namesByMac, NamesByMac } from "../model/cluster/fencing";
-import { assembleInventory, readInventory as readFiles } from "../model/inventory";
-import { describeProblem } from "../model/problems";
-import { defaultNamespace } from "./connection";
-import { Scope } from "./dynamic";
+import { describeProblem } from "../model/common/problems";
+import { assembleInventory, readInventory as readFiles } from "../model/inventory/inventory";
 import { HardwareArgs } from "./hardware-args";
-import { Boxed } from "./inputs";
-import { after, declareObjects, splitMachines } from "./objects";
+import { defaultNamespace } from "./internal/connection";
+import { readText } from "./internal/files";
+import { Opaque } from "./internal/inputs";
+import { after, declareObjects, splitMachines } from "./internal/objects";
+import { Scope } from "./internal/scope";
 
 type MachineArgs = Omit<HardwareArgs, "name">;
 
@@ -27,7 +28,7 @@ export interface InventoryArgs {
 
 /** The machines in the files, as arguments for Hardware. Credentials that the files leave out are left to the caller. */
 export function readInventory(files: string[]): ReturnType<typeof readFiles> {
-  return readFiles(files, (warning) => void pulumi.log.warn(describeProblem(warning)));
+  return readFiles(readText, files, (warning) => void pulumi.log.warn(describeProblem(warning)));
 }
 
 /** Many machines, kept as one resource. */
@@ -35,7 +36,7 @@ export class Inventory extends pulumi.ComponentResource {
   /** Its machines. */
   readonly names: pulumi.Output<string[]>;
   /** @internal For a Cluster whose fencing credentials give MACs. */
-  readonly namesByMac: Boxed<NamesByMac>;
+  readonly namesByMac: Opaque<NamesByMac>;
 
   constructor(name: string, args: InventoryArgs, opts?: pulumi.ComponentResourceOptions) {
     super("tinkerbell:index:Inventory", name, {}, opts);
@@ -48,7 +49,7 @@ export class Inventory extends pulumi.ComponentResource {
     });
     const compiled = scope.compile({ ...args, fromClusters }, (resolved) => {
       const { fromClusters: credentials, ...own } = resolved.value;
-      const machines = assembleInventory(own, defaultNamespace(), {
+      const machines = assembleInventory(readText, own, defaultNamespace(), {
         warn: (warning) => void pulumi.log.warn(describeProblem(warning), this),
         bmcsOf: (entries, problems) => fencedBmcs((credentials as unknown[]).flat(), entries, problems),
       });

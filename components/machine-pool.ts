@@ -1,13 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
-import { mapValues } from "../model/json";
-import { Report, resultOf, RunResult } from "../model/report";
-import { poolSchema, rolloutSpecOf } from "../model/rollout-spec";
-import { parse } from "../model/values";
-import { Scope } from "./dynamic";
+import { mapValues } from "../model/common/json";
+import { parse } from "../model/common/values";
+import { Report, resultOf, RunResult } from "../model/rollout/report";
+import { poolSchema, rolloutSpecOf } from "../model/settings/rollout-spec";
 import { HardwareClassification } from "./hardware-classification";
-import { Boxed } from "./inputs";
+import { Opaque } from "./internal/inputs";
+import { declareRollout, namespaceFor, Results } from "./internal/rollout";
+import { Scope } from "./internal/scope";
 import { Inventory } from "./inventory";
-import { declareRollout, namespaceFor, Results } from "./rollout";
 import { RunArgs } from "./run-args";
 import { Template, TemplateArgs } from "./template";
 
@@ -73,7 +73,7 @@ interface PoolOutputs {
   error: pulumi.Output<string | undefined>;
 }
 
-function poolOutputs(results: Boxed<Results>): PoolOutputs {
+function poolOutputs(results: Opaque<Results>): PoolOutputs {
   const names = (status: Report["status"]): pulumi.Output<string[]> =>
     results.apply((get) => Object.keys(get().reports).filter((name) => get().reports[name]?.status === status));
   return {

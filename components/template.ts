@@ -1,12 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
-import { isObject, JsonObject } from "../model/json";
-import { describeProblem } from "../model/problems";
-import { compileTemplate } from "../model/template";
-import { credentialsIn } from "../model/url-credentials";
+import { isObject, JsonObject } from "../model/common/json";
+import { describeProblem } from "../model/common/problems";
+import { credentialsIn } from "../model/common/url-credentials";
+import { compileTemplate } from "../model/template/template";
 import { Action } from "./actions";
-import { defaultNamespace } from "./connection";
-import { Scope } from "./dynamic";
-import { after, declareObjects, Split } from "./objects";
+import { defaultNamespace } from "./internal/connection";
+import { readText } from "./internal/files";
+import { after, declareObjects, Split } from "./internal/objects";
+import { Scope } from "./internal/scope";
 import { CloudImageArgs } from "./templates";
 
 /** Give exactly one of `data`, `file`, `actions` and `cloudImage`. */
@@ -50,7 +51,7 @@ export class Template extends pulumi.ComponentResource {
         source,
         effect,
         warnings,
-      } = compileTemplate(name, value);
+      } = compileTemplate(readText, name, value);
       for (const warning of warnings) void pulumi.log.warn(describeProblem(warning), this);
       // The digest of a secret would let it be guessed.
       const hasUserData =

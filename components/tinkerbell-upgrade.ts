@@ -2,11 +2,9 @@ import { CustomResourceDefinitionPatch } from "@pulumi/kubernetes/apiextensions/
 import { DeploymentPatch } from "@pulumi/kubernetes/apps/v1";
 import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from "@pulumi/kubernetes/rbac/v1";
 import * as pulumi from "@pulumi/pulumi";
-import { readText } from "../model/files";
-import { mapValues } from "../model/json";
-import { InputError, messageOf, refuse } from "../model/problems";
-import { JOB_RULE, UpgradePlan } from "../model/upgrade";
-import { PROGRAMS } from "../model/upgrade-layout";
+import { mapValues } from "../model/common/json";
+import { InputError, messageOf, refuse } from "../model/common/problems";
+import { PROGRAMS } from "../model/upgrade/layout";
 import {
   compileUpgrade,
   Crd,
@@ -19,10 +17,12 @@ import {
   shapeOf,
   Target,
   UpgradeRequest,
-} from "../model/upgrade-release";
-import { UpgradeGateType } from "../provider/stub";
-import { Scope } from "./dynamic";
-import { after } from "./objects";
+} from "../model/upgrade/release";
+import { JOB_RULE, UpgradePlan } from "../model/upgrade/upgrade";
+import { UpgradeGateType } from "../protocol";
+import { readText } from "./internal/files";
+import { after } from "./internal/objects";
+import { Scope } from "./internal/scope";
 
 export interface TinkerbellUpgradeArgs {
   /** The tink release to reach, at most `v0.12.2`. */

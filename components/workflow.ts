@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
-import { rolloutSpecOf, workflowSchema } from "../model/rollout-spec";
-import { parse } from "../model/values";
-import { Scope } from "./dynamic";
+import { parse } from "../model/common/values";
+import { rolloutSpecOf, workflowSchema } from "../model/settings/rollout-spec";
 import { Hardware } from "./hardware";
-import { declareRollout, namespaceFor } from "./rollout";
+import { declareRollout, namespaceFor } from "./internal/rollout";
+import { SingleRun } from "./internal/run-outputs";
+import { Scope } from "./internal/scope";
 import { RunArgs } from "./run-args";
-import { SingleRun } from "./run-outputs";
 import { Template } from "./template";
 
 export interface WorkflowArgs extends RunArgs {

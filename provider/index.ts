@@ -1,6 +1,6 @@
-import { engineAddress, exitWithEngine, logToConsole, logToEngine } from "./engine";
 import { resourcesOf } from "./resources";
-import { Session } from "./session";
+import { Command } from "./runtime/command";
+import { engineAddress, exitWithEngine, logToConsole, logToEngine } from "./runtime/engine";
 
 const engine = engineAddress();
 if (engine) exitWithEngine(engine);
@@ -20,4 +20,4 @@ export const {
   CrdsServed,
   RightsGranted,
   ImagesRunning,
-} = resourcesOf(new Session(engine ? logToEngine(engine) : logToConsole));
+} = resourcesOf(new Command(engine ? logToEngine(engine) : logToConsole));

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
-import { isObject, JsonObject, mapValues } from "../model/json";
-import { registry } from "../components/registry";
-import { isConfigSecret } from "../components/sdk";
+import { registry } from "../components/internal/registry";
+import { isConfigSecret } from "../components/internal/sdk";
+import { isObject, JsonObject, mapValues } from "../model/common/json";
 
 const NAMESPACE = "tinkerbell";
 

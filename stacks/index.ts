@@ -2,9 +2,9 @@ import * as pulumi from "@pulumi/pulumi";
 import * as tink from "../components";
 import { STATUS_KEYS } from "../components/bare-metal-host";
 import { CLASSIFICATION_KEYS } from "../components/hardware-classification";
-import { registry } from "../components/registry";
-import { RESULT_KEYS } from "../components/run-outputs";
-import { isObject, JsonObject, mapValues, pick } from "../model/json";
+import { registry } from "../components/internal/registry";
+import { RESULT_KEYS } from "../components/internal/run-outputs";
+import { isObject, JsonObject, mapValues, pick } from "../model/common/json";
 import { complain, refuseUnknownKeys, section } from "./config";
 
 type Component<A, R> = new (name: string, args: A, opts?: pulumi.ComponentResourceOptions) => R;

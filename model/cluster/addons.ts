@@ -1,4 +1,4 @@
-import { JsonObject } from "../json";
+import { JsonObject } from "../common/json";
 import { file, IgnitionPart } from "./ignition";
 import { yamlDocuments } from "./kubeadm";
 import { ClusterSettings, NodeRole } from "./role";

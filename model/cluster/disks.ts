@@ -1,8 +1,8 @@
-import { Disk } from "../details";
-import { HardwareObject } from "../kubernetes";
-import { Problem, refuse } from "../problems";
-import { detailsOf } from "../recorded-details";
-import { namesOf, stablePath } from "../root-device";
+import { Problem, refuse } from "../common/problems";
+import { detailsOf } from "../inspection/recorded-details";
+import { namesOf, stablePath } from "../inspection/root-device";
+import { Disk } from "../machine/details";
+import { HardwareObject } from "../tinkerbell/kubernetes";
 import { IgnitionPart } from "./ignition";
 import { DiskSetup, PoolArgs } from "./schema";
 

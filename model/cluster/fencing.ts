@@ -1,7 +1,7 @@
-import { Entry } from "../importers/entry";
-import { isObject, JsonObject } from "../json";
-import { Problem } from "../problems";
-import { normalMac } from "../values";
+import { isObject, JsonObject } from "../common/json";
+import { Problem } from "../common/problems";
+import { normalMac } from "../common/values";
+import { Entry } from "../formats/entry";
 import { credentialSchema } from "./schema";
 
 /** Machines' names, by MAC. */

@@ -1,4 +1,4 @@
-import { JsonObject, plain } from "../json";
+import { JsonObject, plain } from "../common/json";
 
 export interface Flatcar {
   osChannel: string;

@@ -1,4 +1,4 @@
-import { isObject, JsonObject } from "../json";
+import { isObject, JsonObject } from "../common/json";
 
 /** Some or all of an Ignition 3.3 config. */
 export interface IgnitionPart {

@@ -1,11 +1,17 @@
 import * as z from "zod";
-import { inAnyCase, refused, whole } from "../importers/fields";
-import { readInstallConfig } from "../importers/install-config";
-import { baremetalSchema, configFields, networkingFields, poolFields } from "../importers/install-config-fields";
-import { metadataSchema } from "../importers/manifests";
-import { parseDocument } from "../importers/yaml-documents";
-import { JsonObject, plain } from "../json";
-import { asNumber } from "../values";
+import { ReadText } from "../common/encoding";
+import { JsonObject, plain } from "../common/json";
+import { asNumber } from "../common/values";
+import { inAnyCase, refused, whole } from "../formats/fields";
+import { metadataSchema } from "../formats/manifests";
+import { parseDocument } from "../formats/yaml-documents";
+import { readInstallConfig } from "../inventory/importers/install-config";
+import {
+  baremetalSchema,
+  configFields,
+  networkingFields,
+  poolFields,
+} from "../inventory/importers/install-config-fields";
 import { cidrSchema } from "./networks";
 import { clusterPoolSchema, credentialSchema } from "./schema";
 
@@ -61,8 +67,8 @@ export interface InstallConfig {
 }
 
 /** An OpenShift install-config as Cluster arguments, with OpenShift's defaults. */
-export function clusterArgsFrom(file: string): InstallConfig {
-  const config = parseDocument(configSchema, readInstallConfig(file));
+export function clusterArgsFrom(readText: ReadText, file: string): InstallConfig {
+  const config = parseDocument(configSchema, readInstallConfig(readText, file));
   const { networking, controlPlane } = config;
   const hasHosts = Boolean(config.platform.baremetal?.hosts?.().length);
   const sshPublicKeys = config.sshKey?.split("\n").filter((line) => line.trim());

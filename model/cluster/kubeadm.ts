@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
-import { addressOf, hostnameOf, taintsOf } from "../hardware";
-import { JsonObject, plain } from "../json";
-import { HardwareObject } from "../kubernetes";
-import { Taint } from "../values";
+import { JsonObject, plain } from "../common/json";
+import { Taint } from "../common/values";
+import { addressOf, hostnameOf, taintsOf } from "../tinkerbell/hardware";
+import { HardwareObject } from "../tinkerbell/kubernetes";
 import { ClusterSettings, controls, NodeRole } from "./role";
 
 const API_VERSION = "kubeadm.k8s.io/v1beta4";

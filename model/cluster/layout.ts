@@ -1,7 +1,7 @@
-import { digest, isObject, JsonObject, mapValues, overlay, pick } from "../json";
-import { collect, Problem, refuseAny } from "../problems";
-import { RolloutSpec, rolloutSpecOf } from "../rollout-spec";
-import * as values from "../values";
+import { digest, isObject, JsonObject, mapValues, overlay, pick } from "../common/json";
+import { collect, Problem, refuseAny } from "../common/problems";
+import * as values from "../common/values";
+import { RolloutSpec, rolloutSpecOf } from "../settings/rollout-spec";
 import { diskSetupProblems } from "./disks";
 import { flatcarTemplate } from "./flatcar";
 import { IgnitionPart } from "./ignition";

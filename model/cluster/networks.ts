@@ -1,6 +1,6 @@
 import { IPv4 } from "ipaddr.js";
-import { Problem } from "../problems";
-import * as values from "../values";
+import { Problem } from "../common/problems";
+import * as values from "../common/values";
 
 export const cidrSchema = values.readAs("an IPv4 network such as 10.2.0.0/16", (text) =>
   IPv4.isValidCIDRFourPartDecimal(text) && text.startsWith(`${IPv4.networkAddressFromCIDR(text)}/`) ? text : undefined,

@@ -1,5 +1,5 @@
-import { HardwareObject } from "../kubernetes";
-import { refuse } from "../problems";
+import { refuse } from "../common/problems";
+import { HardwareObject } from "../tinkerbell/kubernetes";
 import { addons } from "./addons";
 import { dataDisks } from "./disks";
 import { file, IgnitionPart, mergeIgnition } from "./ignition";
@@ -91,11 +91,11 @@ export function ignitionFor(node: NodeRole, hardware: HardwareObject, pki: Pki, 
 }
 
 /** An action's variable holds 128 KiB, and our own part stays under 32. */
-const MOST_SNIPPET_KIB = 96;
+const MAX_SNIPPET_KIB = 96;
 
 export function checkIgnitionSize({ snippets }: NodeRole): void {
-  if (Buffer.byteLength(JSON.stringify(mergeIgnition(snippets))) <= MOST_SNIPPET_KIB * 1024) return;
+  if (Buffer.byteLength(JSON.stringify(mergeIgnition(snippets))) <= MAX_SNIPPET_KIB * 1024) return;
   refuse({
-    message: `come to more than ${MOST_SNIPPET_KIB} KiB once encoded; let Ignition fetch large files from a URL`,
+    message: `come to more than ${MAX_SNIPPET_KIB} KiB once encoded; let Ignition fetch large files from a URL`,
   });
 }

@@ -1,5 +1,5 @@
-import { digest } from "../json";
-import { Install } from "../record-schema";
+import { digest } from "../common/json";
+import { Install } from "../settings/install";
 import { IgnitionPart } from "./ignition";
 import { ClusterOptions, FencingCredential, PoolArgs } from "./schema";
 

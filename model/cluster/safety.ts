@@ -1,12 +1,13 @@
-import { asIfFinal } from "../claims";
-import { addressOf, bootInterfaceOf } from "../hardware";
-import { annotationOf, HardwareObject } from "../kubernetes";
-import { collect, Problem, refuse, someNames } from "../problems";
-import { heldLayerOf, layersInUse, recordOf } from "../record";
-import { Install, Layer, MachineRecord } from "../record-schema";
-import { Rollout } from "../rollout";
-import { RolloutPlan } from "../rollout-plan";
-import { World } from "../world";
+import { collect, Problem, refuse, someNames } from "../common/problems";
+import { asIfFinal } from "../record/claims";
+import { heldLayerOf, layersInUse, recordOf } from "../record/record";
+import { Layer, MachineRecord } from "../record/schema";
+import { RolloutPlan } from "../rollout/plan";
+import { Rollout } from "../rollout/rollout";
+import { Install } from "../settings/install";
+import { addressOf, bootInterfaceOf } from "../tinkerbell/hardware";
+import { KubeView } from "../tinkerbell/kube-view";
+import { annotationOf, HardwareObject } from "../tinkerbell/kubernetes";
 import { dataDisks } from "./disks";
 import { nodeNameOf } from "./kubeadm";
 import { contains } from "./networks";
@@ -21,21 +22,21 @@ export const isInService = ({ by, state }: Layer, { claims }: MachineRecord): bo
 
 /** The machines that the record gives to the control plane of the cluster with this CA. */
 export function controllersOf(
-  world: World,
+  kube: KubeView,
   namespace: string,
   ca: string,
   qualifies: (layer: Layer, record: MachineRecord) => unknown,
 ): HardwareObject[] {
   const has = (record: MachineRecord): boolean =>
     layersInUse(record).some((layer) => isControllerOf(ca, layer.install) && qualifies(layer, record));
-  return world.list("Hardware", namespace).filter((hardware) => has(recordOf(hardware)));
+  return kube.list("Hardware", namespace).filter((hardware) => has(recordOf(hardware)));
 }
 
 /** A cluster is founded once: never again after any machine has been installed for its control plane. */
-export function founds(world: World, node: NodeRole, hardware: HardwareObject, ca: string): boolean {
+export function founds(kube: KubeView, node: NodeRole, hardware: HardwareObject, ca: string): boolean {
   const { namespace, name } = hardware.metadata;
-  if (node.role !== "master" || controllersOf(world, namespace, ca, (layer) => layer.served).length > 0) return false;
-  const rival = world
+  if (node.role !== "master" || controllersOf(kube, namespace, ca, (layer) => layer.served).length > 0) return false;
+  const rival = kube
     .list("Hardware", namespace)
     .find((other) => other.metadata.name !== name && isControllerOf(ca, recordOf(other).run?.install));
   if (rival) refuse({ message: `${rival.metadata.name} may be founding the cluster, and its run has not ended` });
@@ -74,7 +75,7 @@ function machineProblems(node: NodeRole, hardware: HardwareObject): Problem[] {
   return problems;
 }
 
-function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, world: World, ca: string): Problem[] {
+function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, kube: KubeView, ca: string): Problem[] {
   const { owner, settings } = rollout;
   const serves = ({ record }: { record: MachineRecord }): boolean => {
     const layer = heldLayerOf(record, owner);
@@ -82,7 +83,7 @@ function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, wor
   };
   // The plan's records come first, as they may have been restored from the state.
   const ours = new Set([...plan.members, ...plan.leaving].filter(serves).map(({ name }) => name));
-  const known = controllersOf(world, settings.namespace, ca, isInService).map(({ metadata }) => metadata.name);
+  const known = controllersOf(kube, settings.namespace, ca, isInService).map(({ metadata }) => metadata.name);
   const members = new Set([...ours, ...known]).size;
   const leaving = plan.leaving.filter(serves).map(({ hardware }) => hardware);
   const reinstalled = plan.members
@@ -120,14 +121,14 @@ function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, wor
 }
 
 /** A run would report settings that the node does not get, or leak its keys. */
-function runProblems(node: NodeRole, world: World, namespace: string, ca: string): Problem[] {
+function runProblems(node: NodeRole, kube: KubeView, namespace: string, ca: string): Problem[] {
   const problems: Problem[] = [];
-  if (world.dialect?.generation.logsVariables && !node.allowKeysInLogs) {
+  if (kube.dialect?.generation.logsVariables && !node.allowKeysInLogs) {
     const message =
       "this Tinkerbell's server and agent log every action's variables, and so the cluster's CA keys and token. Set it only if those logs are as safe as the keys";
     problems.push({ field: "allowKeysInLogs", message });
   }
-  const [controller] = controllersOf(world, namespace, ca, (layer) => layer.served);
+  const [controller] = controllersOf(kube, namespace, ca, (layer) => layer.served);
   const founded =
     controller && layersInUse(recordOf(controller)).find(({ install }) => isControllerOf(ca, install))?.install.node;
   if (!founded) return problems;
@@ -153,7 +154,7 @@ export function clusterProblems(
   node: NodeRole,
   rollout: Rollout,
   plan: RolloutPlan,
-  world: World,
+  kube: KubeView,
   ca: string,
 ): Problem[] {
   const layerOn = (record: MachineRecord): Layer | undefined =>
@@ -173,7 +174,7 @@ export function clusterProblems(
     decision.action === "run" ? machineProblems(node, hardware) : [],
   );
   if (plan.members.some(({ decision }) => decision.action === "run"))
-    problems.push(...runProblems(node, world, rollout.settings.namespace, ca));
+    problems.push(...runProblems(node, kube, rollout.settings.namespace, ca));
   const byNodeName = new Map<string, string>();
   for (const { name, hardware, decision, record } of plan.members) {
     const other = byNodeName.get(nodeNameOf(hardware));
@@ -189,5 +190,5 @@ export function clusterProblems(
       });
     }
   }
-  return [...problems, ...(controls(node) ? quorumProblems(node, rollout, plan, world, ca) : [])];
+  return [...problems, ...(controls(node) ? quorumProblems(node, rollout, plan, kube, ca) : [])];
 }

@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import * as z from "zod";
-import { diskSchema, imageSchema } from "../actions";
-import { parseBmcAddress } from "../bmc-address";
-import { rollingFields, runFields, selectionFields } from "../rollout-spec";
-import * as values from "../values";
+import * as values from "../common/values";
+import { parseBmcAddress } from "../machine/bmc-address";
+import { rollingFields, runFields, selectionFields } from "../settings/rollout-spec";
+import { diskSchema, imageSchema } from "../template/actions";
 import { cidrSchema } from "./networks";
 
 const sshKeys = z.array(values.sshKey);

@@ -1,8 +1,8 @@
 import { parseDocument } from "yaml";
 import * as z from "zod";
-import { isObject, JsonObject, plain } from "../json";
-import { refuse } from "../problems";
-import * as values from "../values";
+import { isObject, JsonObject, plain } from "../common/json";
+import { refuse } from "../common/problems";
+import * as values from "../common/values";
 import { dataUrl, file, IgnitionPart } from "./ignition";
 
 const text = z.string().optional();

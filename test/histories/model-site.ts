@@ -1,12 +1,18 @@
-import { assign } from "../../model/assignment";
-import { released, freed } from "../../model/claims";
-import { endedWith } from "../../model/decide";
-import { effectOf } from "../../model/disk";
-import { macsOf } from "../../model/hardware";
-import { hostSchema, hostSpecOf } from "../../model/host";
-import { digest, mapValues, plain } from "../../model/json";
-import { annotated, ANNOTATIONS } from "../../model/kubernetes";
-import { MachineFacts } from "../../model/machine-facts";
+import { digest, mapValues, plain } from "../../model/common/json";
+import { localNameOf } from "../../model/common/owner";
+import { describeProblem } from "../../model/common/problems";
+import { parse } from "../../model/common/values";
+import { Disks } from "../../model/objects/memory";
+import { ownershipOf } from "../../model/objects/ownership";
+import { disksAfter, isOurs, planObjects } from "../../model/objects/plan";
+import { afterRemoval, isHeldHardware } from "../../model/objects/removal";
+import { freed, released } from "../../model/record/claims";
+import { effectOf } from "../../model/record/disk";
+import { hardwareClaimedBy, termsOf } from "../../model/record/lookup";
+import { differsFrom, recordOf, withRecord } from "../../model/record/record";
+import { MachineRecord } from "../../model/record/schema";
+import { readSigns } from "../../model/record/signs";
+import { MachineFacts } from "../../model/rollout/machine-facts";
 import {
   Member,
   newRun,
@@ -16,26 +22,21 @@ import {
   runFor,
   withAdoption,
   workflowOfRun,
-} from "../../model/member-plan";
-import { backupsOf, currentRecord, Memory, NO_MEMORY } from "../../model/memory";
-import { Disks } from "../../model/objects-memory";
-import { disksAfter, isOurs, planObjects } from "../../model/objects-plan";
-import { localNameOf } from "../../model/owner";
-import { ownershipOf } from "../../model/ownership";
-import { describeProblem } from "../../model/problems";
-import { differsFrom, recordOf, withRecord } from "../../model/record";
-import { MachineRecord } from "../../model/record-schema";
-import { nextReleaseTask, reachOfRelease, ReleaseTask } from "../../model/release-plan";
-import { afterRemoval, isHeldHardware } from "../../model/removal";
-import { backupOf, Report, resultOf } from "../../model/report";
-import { Rollout } from "../../model/rollout";
-import { leftWaiting, memoryOf, planRollout, writesOf } from "../../model/rollout-plan";
-import { poolSchema, RolloutSpec, rolloutSpecOf, workflowSchema } from "../../model/rollout-spec";
-import { readSigns } from "../../model/signs";
-import { staleness } from "../../model/staleness";
-import { compileTemplate } from "../../model/template";
-import { parse } from "../../model/values";
-import { hardwareClaimedBy, termsOf, World } from "../../model/world";
+} from "../../model/rollout/member-plan";
+import { backupsOf, currentRecord, Memory, NO_MEMORY } from "../../model/rollout/memory";
+import { leftWaiting, memoryOf, planRollout, writesOf } from "../../model/rollout/plan";
+import { nextReleaseTask, reachOfRelease, ReleaseTask } from "../../model/rollout/release-plan";
+import { backupOf, Report, resultOf } from "../../model/rollout/report";
+import { Rollout } from "../../model/rollout/rollout";
+import { staleness } from "../../model/rollout/staleness";
+import { endedWith } from "../../model/run/decide";
+import { requestFor } from "../../model/run/request";
+import { hostSchema, hostSpecOf } from "../../model/settings/host";
+import { poolSchema, RolloutSpec, rolloutSpecOf, workflowSchema } from "../../model/settings/rollout-spec";
+import { macsOf } from "../../model/tinkerbell/hardware";
+import { KubeView } from "../../model/tinkerbell/kube-view";
+import { annotated, ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
+import { compileTemplate } from "../support/readers";
 import {
   argumentsOf,
   HOST,
@@ -86,7 +87,7 @@ export class ModelSite implements Site {
   private writes: Write[] = [];
   private how?: Up;
 
-  private readonly world: World = {
+  private readonly world: KubeView = {
     dialect,
     get: (kind, _namespace, name) => this.objects.get(`${kind}/${name}`),
     list: (kind) => [...this.objects].flatMap(([key, object]) => (key.startsWith(`${kind}/`) ? object : [])),
@@ -177,7 +178,7 @@ export class ModelSite implements Site {
   private bringUp(facts: MachineFacts, name: string, obstacle?: string): Report {
     for (let round = 0; round < 20; round++) {
       const member: Member = planMember(facts, this.hardware(name), 0);
-      const { record, assignment, situation } = member;
+      const { record, request, situation } = member;
       const task = nextTask(member, facts.rollout, obstacle);
       let error;
       if (task === "none")
@@ -185,7 +186,7 @@ export class ModelSite implements Site {
           ...reportAtRest(member),
           ...(member.decision.action === "run" && { error: `not begun: ${obstacle}` }),
         };
-      if (task === "start") error = this.drive(name, record, runFor(member, `run-${++this.count}`, assignment));
+      if (task === "start") error = this.drive(name, record, runFor(member, `run-${++this.count}`, request));
       else if (task === "resume" && effectOf(record.run!, situation.workflow) === "none")
         error = this.drive(name, record, record.run);
       else if (["resume", "callOff", "finishOther"].includes(task)) this.finish(name, record);
@@ -222,7 +223,7 @@ export class ModelSite implements Site {
         const error = this.drive(
           name,
           record,
-          newRun(`run-${++this.count}`, assign(this.world, spec.settings, hardware, "release"), context),
+          newRun(`run-${++this.count}`, requestFor(this.world, spec.settings, hardware, "release"), context),
         );
         if (error) throw new Error(`release: ${error}`);
       }

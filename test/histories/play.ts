@@ -4,7 +4,7 @@ import { Oracle } from "./oracle";
 import { waysOut } from "./ways-out";
 
 const PLAIN: Up = { fault: "none", on: HOST, killed: false, order: 0 };
-const MOST_REMEDIES = 30;
+const MAX_REMEDIES = 30;
 
 /** Plays a history, and then takes the ways out that the errors name until an `up` passes. Returns what happened. */
 export async function play(history: History, site: Site) {
@@ -85,7 +85,7 @@ export async function play(history: History, site: Site) {
   async function recover() {
     let [seen, tried] = [await up(PLAIN), new Map<string, number>()];
     for (let round = 0; seen.error ?? seen.results?.some(({ succeeded }) => !succeeded); round++) {
-      assert.ok(round < MOST_REMEDIES, "the ways out lead nowhere");
+      assert.ok(round < MAX_REMEDIES, "the ways out lead nowhere");
       const failures = seen.results?.filter(({ succeeded, error }) => !succeeded && error) ?? [];
       const failure = failures.find(({ error }) => !error?.startsWith("not begun")) ?? failures[0];
       const job = editor.program.jobs.find(({ id }) => id === failure?.job);

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { classify, compileProfile } from "../../model/classification";
-import { ANNOTATIONS } from "../../model/kubernetes";
-import { detailsOf } from "../../model/recorded-details";
+import { classify } from "../../model/inspection/classification";
+import { detailsOf } from "../../model/inspection/recorded-details";
+import { ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
+import { compileProfile } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const AGENT = "tinkerbell.org/agent-attributes";

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
-import { cloudInitVariables, networkConfigOf } from "../../model/cloud-init";
-import { compileTemplate } from "../../model/template";
+import { cloudInitVariables, networkConfigOf } from "../../model/network/cloud-init";
 import { OPENSTACK_NETWORK, VLAN_INTERFACE } from "../support/network-data";
+import { compileTemplate } from "../support/readers";
 import { assertRefused } from "../support/scratch-files";
 
 const compile = (options: object, more = {}) =>

@@ -4,10 +4,11 @@ import fc from "fast-check";
 import { mergeIgnition } from "../../model/cluster/ignition";
 import { layOutCluster } from "../../model/cluster/layout";
 import { ignitionFor } from "../../model/cluster/node";
-import { createPki, Pki } from "../../model/cluster/pki";
+import { Pki } from "../../model/cluster/pki";
 import { translateSnippet } from "../../model/cluster/snippets";
-import { overlay } from "../../model/json";
-import { hardwareManifest } from "../../model/manifests";
+import { overlay } from "../../model/common/json";
+import { hardwareManifest } from "../../model/machine/manifests";
+import { createPki } from "../../provider/cluster/certificates";
 import { readIgnition } from "../support/ignition";
 
 const BASE = {

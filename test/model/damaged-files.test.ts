@@ -1,15 +1,12 @@
 // Brief and seeded by default. `FUZZ_SECONDS=600 npx mocha test/model/damaged-files.test.ts` gives each reader that long.
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { compileProfile } from "../../model/classification";
-import { networkConfigOf } from "../../model/cloud-init";
-import { clusterArgsFrom } from "../../model/cluster/install-config";
-import { readText } from "../../model/files";
-import { readInventory } from "../../model/inventory";
-import { describeProblem, InputError, Problem } from "../../model/problems";
-import { compileTemplate } from "../../model/template";
+import { readText } from "../../components/internal/files";
+import { describeProblem, InputError, Problem } from "../../model/common/problems";
+import { networkConfigOf } from "../../model/network/cloud-init";
 import * as files from "../support/inventories";
 import { OPENSTACK_NETWORK } from "../support/network-data";
+import { clusterArgsFrom, compileProfile, compileTemplate, readInventory } from "../support/readers";
 import { scratchFile } from "../support/scratch-files";
 
 const seconds = Number(process.env.FUZZ_SECONDS ?? 0);

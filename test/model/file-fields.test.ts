@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
 import { fencedBmcs, namesByMac, withFencedNames } from "../../model/cluster/fencing";
-import { clusterArgsFrom } from "../../model/cluster/install-config";
 import { layOutCluster } from "../../model/cluster/layout";
-import { mediumOf } from "../../model/details";
-import { assembleInventory, readInventory } from "../../model/inventory";
-import { ANNOTATIONS } from "../../model/kubernetes";
+import { mediumOf } from "../../model/machine/details";
+import { ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
 import { BARE_METAL_HOST, HARDWARE, INSTALL_CONFIG, PASSWORD } from "../support/inventories";
+import { assembleInventory, clusterArgsFrom, readInventory } from "../support/readers";
 import { assertRefused, problemsOf, scratchFile } from "../support/scratch-files";
 
 const read = (text: string) => readInventory([scratchFile("f.yaml", text)])["node-1"];

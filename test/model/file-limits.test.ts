@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { tmpdir } from "node:os";
-import { readInventory } from "../../model/inventory";
-import { compileTemplate } from "../../model/template";
 import { HARDWARE, INSTALL_CONFIG, PASSWORD, TABLE, TEMPLATE } from "../support/inventories";
+import { compileTemplate, readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const read = (name: string, content: string | Buffer) => readInventory([scratchFile(name, content)]);

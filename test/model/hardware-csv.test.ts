@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { sshPortOf } from "../../model/hardware";
-import { assembleInventory, readInventory } from "../../model/inventory";
-import { hardwareManifest } from "../../model/manifests";
+import { hardwareManifest } from "../../model/machine/manifests";
+import { sshPortOf } from "../../model/tinkerbell/hardware";
+import { assembleInventory, readInventory } from "../support/readers";
 import { assertRefused, problemsOf, scratchFile } from "../support/scratch-files";
 
 const HEADER = "hostname,bmc_ip,bmc_username,bmc_password,mac,ip_address,netmask,gateway,nameservers,labels,disk";

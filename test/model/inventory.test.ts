@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { assembleInventory, readInventory } from "../../model/inventory";
+import { assembleInventory, readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const machine = (n: number, more = {}) => ({ interfaces: [{ mac: `52:54:00:00:00:0${n}` }], ...more });

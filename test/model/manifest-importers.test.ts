@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parseAllDocuments, stringify } from "yaml";
-import { readInstallConfig } from "../../model/importers/install-config";
-import { assembleInventory, readInventory } from "../../model/inventory";
+import { readInstallConfig } from "../../model/inventory/importers/install-config";
+import { assembleInventory, readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const read = (...texts: string[]) => readInventory(texts.map((text, n) => scratchFile(`${n}.yaml`, text)));

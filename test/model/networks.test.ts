@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { networkConfigOf } from "../../model/cloud-init";
-import { readInventory } from "../../model/inventory";
+import { networkConfigOf } from "../../model/network/cloud-init";
+import { readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const configOf = (network: object) => JSON.parse(networkConfigOf(JSON.stringify(network)));

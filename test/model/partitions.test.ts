@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { assembleInventory, readInventory } from "../../model/inventory";
-import { isPartition, partitionOf } from "../../model/partitions";
-import { compileTemplate } from "../../model/template";
+import { isPartition, partitionOf } from "../../model/common/partitions";
 import { BARE_METAL_HOST, HARDWARE, INSTALL_CONFIG, TABLE } from "../support/inventories";
+import { assembleInventory, compileTemplate, readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const SECOND_PARTITIONS = {

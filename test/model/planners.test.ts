@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { withClaim } from "../../model/claims";
-import { Dialect } from "../../model/generations";
-import { plain } from "../../model/json";
-import { hardwareManifest } from "../../model/manifests";
-import { chooseMembers } from "../../model/members";
-import { declareOn, equivalent, hasDrifted, ownershipOf } from "../../model/ownership";
-import { recordOf, withRecord } from "../../model/record";
+import { plain } from "../../model/common/json";
+import { hardwareManifest } from "../../model/machine/manifests";
+import { declareOn, equivalent, hasDrifted, ownershipOf } from "../../model/objects/ownership";
+import { withClaim } from "../../model/record/claims";
+import { recordOf, withRecord } from "../../model/record/record";
+import { chooseMembers } from "../../model/rollout/members";
+import { Dialect } from "../../model/tinkerbell/generations";
 
 const CLAIM = { owner: "p/s/Inventory/i", instance: "1" };
 const macOf = (index: number) => `52:54:00:00:00:${String(index).padStart(2, "0")}`;
@@ -52,7 +52,7 @@ describe("choosing members", () => {
             chooser,
             choosers.filter((other) => other !== chooser),
             {
-              world,
+              kube: world,
               factsOf: (each) => ({ record: recordOf(each), signs: { all: [], unanswered: [], waiting: [] } }),
               doubtsOf: () => [],
               isDeclared: () => true,

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { reconciled } from "../../model/backup";
-import { deadlineOf } from "../../model/deadline";
-import { effectOf, markedInstalled } from "../../model/disk";
-import { hasSameActions, isOutdated, onlyLostOverride } from "../../model/install";
-import { holdsData, NO_RECORD, recordOf } from "../../model/record";
-import { credentialsIn } from "../../model/url-credentials";
+import { credentialsIn } from "../../model/common/url-credentials";
+import { reconciled } from "../../model/record/backup";
+import { deadlineOf } from "../../model/record/deadline";
+import { effectOf, markedInstalled } from "../../model/record/disk";
+import { holdsData, NO_RECORD, recordOf } from "../../model/record/record";
+import { hasSameActions, isOutdated, onlyLostOverride } from "../../model/settings/install";
 
 const ME = "p/s/Workflow/me";
 const read = (record: unknown) =>

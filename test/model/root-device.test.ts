@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { rootDeviceOf } from "../../model/root-device";
+import { rootDeviceOf } from "../../model/inspection/root-device";
 import { assertRefused } from "../support/scratch-files";
 
 const GIB = 2 ** 30;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { outlineTemplate } from "../../model/template-outline";
+import { outlineTemplate } from "../../model/template/outline";
 
 const template = (tasks: string) => `name: t\nglobal_timeout: 60\ntasks:\n${tasks}`;
 const task = (name: string, worker: string) =>

@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { parse, stringify } from "yaml";
-import { refusesPassword, renderReason } from "../../model/diagnosis";
-import { viewWorkflow } from "../../model/generations";
-import { compileTemplate } from "../../model/template";
-import { outlineTemplate } from "../../model/template-outline";
+import { outlineTemplate } from "../../model/template/outline";
+import { refusesPassword, renderReason } from "../../model/tinkerbell/diagnosis";
+import { viewWorkflow } from "../../model/tinkerbell/generations";
+import { compileTemplate } from "../support/readers";
 
 const template = (actions: string, worker = '"{{.device_1}}"') =>
   `name: t\nglobal_timeout: 9\ntasks:\n- name: t\n  worker: ${worker}\n  actions:\n${actions}`;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { planUpgrade } from "../../model/upgrade";
-import { rolloutObstacle } from "../../model/upgrade-layout";
-import { compileUpgrade, crdLocation, readCrd, schemaOf, shapeOf } from "../../model/upgrade-release";
+import { rolloutObstacle } from "../../model/upgrade/layout";
+import { compileUpgrade, crdLocation, readCrd, schemaOf, shapeOf } from "../../model/upgrade/release";
+import { planUpgrade } from "../../model/upgrade/upgrade";
 import { assertRefused } from "../support/scratch-files";
 
 function crd(plural: string, spec: object = {}, status: object = {}): any {

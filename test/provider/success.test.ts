@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { systemClock } from "../../provider/clock";
+import { systemClock } from "../../provider/kube/clock";
 import { singleOn } from "../support/rack";
 import { eventually, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
 import { Killed } from "../support/stack";

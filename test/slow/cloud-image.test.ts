@@ -6,9 +6,9 @@ import { createServer } from "node:http";
 import { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { cloudInitVariables } from "../../model/cloud-init";
-import { compileTemplate } from "../../model/template";
+import { cloudInitVariables } from "../../model/network/cloud-init";
 import { folder, runTemplate, tool } from "../support/busybox-machine";
+import { compileTemplate } from "../support/readers";
 
 const MIB = 2 ** 20;
 const disk = join(folder, "disk");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { cloudInitVariables, networkConfigOf } from "../../model/cloud-init";
+import { cloudInitVariables, networkConfigOf } from "../../model/network/cloud-init";
 import { folder, tool } from "../support/busybox-machine";
 import { NMSTATE } from "../support/inventories";
 import { OPENSTACK_NETWORK, VLAN_INTERFACE } from "../support/network-data";

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { clusterArgsFrom } from "../../model/cluster/install-config";
 import { layOutCluster, overInstallConfig } from "../../model/cluster/layout";
-import { mapValues } from "../../model/json";
-import { compileTemplate } from "../../model/template";
+import { mapValues } from "../../model/common/json";
+import { clusterArgsFrom, compileTemplate } from "../support/readers";
 
 const samples = process.env.TINKERBELL_SAMPLES ?? "";
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { bootActions, bootOf, bootOptionsSchema } from "../../model/boot";
-import { diagnoseJob, renderReason } from "../../model/diagnosis";
-import { viewWorkflow } from "../../model/generations";
-import { Cluster } from "../../provider/cluster";
+import { bootActions, bootOf, bootOptionsSchema } from "../../model/tinkerbell/boot";
+import { diagnoseJob, renderReason } from "../../model/tinkerbell/diagnosis";
+import { viewWorkflow } from "../../model/tinkerbell/generations";
+import { KubeStore } from "../../provider/kube/store";
 import { NETBOOT, steps, useSandbox } from "../support/sandbox";
 import { Stack } from "../support/stack";
 
@@ -52,7 +52,7 @@ for (const folder of upstream ? Object.keys(EXPECTED) : []) {
       await stack.up(program);
       assert.deepEqual(stack.writes, []);
 
-      const cluster = new Cluster({ kubeconfig: lab.sandbox.kubeconfig });
+      const cluster = new KubeStore({ kubeconfig: lab.sandbox.kubeconfig });
       const dialect = await cluster.dialect();
       const [label, drivable] = EXPECTED[folder]!;
       assert.match(dialect.generation.label, label);

@@ -7,9 +7,9 @@ import https from "node:https";
 import { AddressInfo } from "node:net";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseBmcAddress } from "../../model/bmc-address";
-import { hardwareDetailsSchema } from "../../model/details";
-import { inspectRedfish } from "../../provider/redfish";
+import { parseBmcAddress } from "../../model/machine/bmc-address";
+import { hardwareDetailsSchema } from "../../model/machine/details";
+import { inspectRedfish } from "../../provider/bmc/redfish";
 import { scratchFile } from "../support/scratch-files";
 
 const inspect = (address: string, more = {}, timeoutMs = 20_000) =>

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { classify, compileProfile } from "../../model/classification";
-import { importFiles } from "../../model/importers";
-import { readInventory } from "../../model/inventory";
-import { ANNOTATIONS } from "../../model/kubernetes";
+import { classify } from "../../model/inspection/classification";
+import { importFiles } from "../../model/inventory/importers";
+import { ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
+import { compileProfile, readInventory } from "../support/readers";
 import { scratchFile } from "../support/scratch-files";
 
 const samples = process.env.TINKERBELL_SAMPLES ?? "";

@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isRpcSecret, unwrapRpcSecret } from "@pulumi/pulumi/runtime/rpc";
 import pLimit from "p-limit";
-import { mapValues } from "../../model/json";
-import { Clock } from "../../provider/clock";
+import { mapValues } from "../../model/common/json";
+import { UNKNOWN } from "../../protocol";
+import { Clock } from "../../provider/kube/clock";
 import { resourcesOf } from "../../provider/resources";
-import { Session } from "../../provider/session";
-import { UNKNOWN } from "../../provider/stub";
+import { Command } from "../../provider/runtime/command";
 import { underMocks } from "./mocks";
 
 export interface Options {
@@ -63,11 +63,11 @@ export class Engine {
 
   private async command<T>(options: Options, work: (resources: any) => Promise<T>) {
     [this.messages, this.warnings, this.requests, this.changed, this.refusals] = [[], [], [], [], []];
-    const session = new Session(async (_urn, level, message) => {
+    const session = new Command(async (_urn, level, message) => {
       this.messages.push(message);
       if (level === "warning") this.warnings.push(message);
     }, options.clock);
-    const { client } = session.site(JSON.stringify({ kubeconfig: this.kubeconfig })).cluster;
+    const { client } = session.shared(JSON.stringify({ kubeconfig: this.kubeconfig })).store;
     const request = client.request.bind(client);
     const never = new Promise<never>(() => undefined);
     let [dead, writes] = [false, 0];

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { describeProblem, InputError } from "../../model/problems";
+import { describeProblem, InputError } from "../../model/common/problems";
 
 const folder = mkdtempSync(join(tmpdir(), "tinkerbell-test-"));
 process.on("exit", () => rmSync(folder, { recursive: true, force: true }));

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import * as tink from "../../components";
-import { RESULT_KEYS } from "../../components/run-outputs";
-import { mapValues, pick } from "../../model/json";
+import { RESULT_KEYS } from "../../components/internal/run-outputs";
+import { mapValues, pick } from "../../model/common/json";
 import { Engine, Options } from "./engine";
 
 export { Killed } from "./engine";
