@@ -12,7 +12,7 @@ const rooms = {
     ),
   provider: "kube runtime bmc run rollout cluster resources".split(" "),
 };
-const IMPURE = ["^@pulumi/", "^@kubernetes/", "^node:(?!(crypto|net|path|util|zlib)$)"];
+const IMPURE = ["^@pulumi/", "^@kubernetes/", "^node:(?!(buffer|crypto|net|path|util|zlib)$)"];
 
 function forbid(folder, folders, packages = []) {
   const patterns = [

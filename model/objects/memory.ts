@@ -6,6 +6,7 @@ import { holdsData, isHeld, NO_RECORD, recordOf } from "../record/record";
 import { Disk, diskSchema, MachineRecord } from "../record/schema";
 import { clusterApiOwnerOf, macsOf } from "../tinkerbell/hardware";
 import { HardwareObject } from "../tinkerbell/kubernetes";
+import { claimedByClusterApi } from "../record/signs";
 
 /**
  * By MAC, what the state of a Hardware or an Inventory keeps of the disks that no rollout's state will vouch for: their
@@ -22,8 +23,10 @@ function diskToRemember(
 ): Disk | undefined {
   const { disk } = recordOf(hardware);
   const bare = { ...disk, layers: [], signs: [] };
-  const clusterApi = disk.changes === 0 && clusterApiOwnerOf(hardware);
-  if (clusterApi) return { ...bare, state: "installed", reason: `Cluster API had claimed it for ${clusterApi}` };
+  const clusterApi = !holdsData(disk) && clusterApiOwnerOf(hardware);
+  const isAnswered = disk.signs?.includes(claimedByClusterApi(clusterApi || ""));
+  if (clusterApi && !isAnswered)
+    return { ...bare, state: "installed", reason: `Cluster API had claimed it for ${clusterApi}` };
   if (isVouchedFor || (was && disk.changes <= was.changes)) return was;
   if (!holdsData(disk)) return was && bare;
   return { ...bare, reason: disk.reason ?? `it held ${describeDisk(disk, reader)} when its record was lost` };

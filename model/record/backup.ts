@@ -72,9 +72,11 @@ export function reconciled(live: MachineRecord, copy: MachineRecord, owner: Owne
   const { macs, signs = [] } = copy.disk;
   const judged = copy.unanswered ? markedInstalled(copy, macs, copy.unanswered.join(", "), signs) : copy;
   const restored = wasLost ? withoutWayBack(judged, owner) : judged;
+  // A disk that the copy knows as empty may have been marked since, with no change that we counted.
+  const isMarked = copy.disk.changes === live.disk.changes && holdsData(live.disk) && !holdsData(copy.disk);
   return {
     ...restored,
-    disk: copy.disk.changes === 0 ? live.disk : restored.disk,
+    disk: copy.disk.changes === 0 || isMarked ? live.disk : restored.disk,
     // A restored cluster may bring back a run that has long ended, with netboot open and its Workflow waiting.
     run: copy.run ?? (live.run && onlyToClose(live.run)),
   };

@@ -86,6 +86,8 @@ function takenBy(record: MachineRecord, owner: Owner): MachineRecord {
   });
 }
 
+const inDoubt = (layer: Layer): Layer => (layer.state === "done" ? { ...layer, state: "doubtful" } : layer);
+
 export type Adoption = Pick<Run, "owner" | "install" | "macs" | "after" | "signs"> & { external?: true };
 
 /** Takes the user's word that the disk holds what `owner` would install. */
@@ -108,12 +110,12 @@ export function adopted(
     served: true,
   };
   // A resource that has let the machine go cannot come back to a disk that is now said to hold something else.
-  const kept = next.disk.layers.filter(({ by }) => by !== owner && next.claims[by]?.status === "held");
+  const held = next.disk.layers.filter(({ by }) => by !== owner && next.claims[by]?.status === "held");
+  // If somebody else has had the machine, the user's word is for this resource alone.
+  const kept = signs?.some((sign) => !record.disk.signs?.includes(sign)) ? held.map(inDoubt) : held;
   const disk = changed(next.disk, change, { state: "installed", layers: [...kept, layer], signs });
   return withoutIdleClaims(editClaim(takenBy({ ...next, disk }, owner), owner, { external, last: undefined }));
 }
-
-const inDoubt = (layer: Layer): Layer => (layer.state === "done" ? { ...layer, state: "doubtful" } : layer);
 
 function afterInstall(record: MachineRecord, run: Run, effect: Exclude<Effect, "none">): Disk {
   const old = layerBy(record, run.owner);

@@ -17,6 +17,8 @@ export interface Signs {
   waiting: string[];
 }
 
+export const claimedByClusterApi = (owner: string): string => `Cluster API has claimed it for ${owner}`;
+
 function foreignWorkflows(kube: KubeView, hardware: HardwareObject, { disk, run }: MachineRecord): WorkflowObject[] {
   return workflowsFor(kube, hardware).filter((workflow) => {
     const { name } = workflow.metadata;
@@ -40,7 +42,7 @@ export function readSigns(
     (started ? ran : waiting).push(`Workflow ${workflow.metadata.name} is for it${since}`);
   }
   const clusterApi = clusterApiOwnerOf(hardware);
-  const claimed = clusterApi ? [`Cluster API has claimed it for ${clusterApi}`] : [];
+  const claimed = clusterApi ? [claimedByClusterApi(clusterApi)] : [];
   // An export of our own record says nothing that the record does not, unless that was lost.
   const mark = annotationOf(hardware, "installed");
   const imported =

@@ -56,6 +56,9 @@ export class MachineFacts {
   /** Reasons for a pool to keep off a machine whose record shows nothing on its disk. */
   doubtsOf(hardware: HardwareObject, record: MachineRecord, { owner, selection }: Chooser): string[] {
     const { memory, namedInAdopt } = this.rollout;
+    const isForgotten = owner === this.rollout.owner && memory.forgotten?.includes(hardware.metadata.name);
+    if (isForgotten && record.disk.changes === 0)
+      return ["the cluster had lost its record when this resource was added"];
     if (!selection.claims) return [];
     const isUnknown = record.disk.state === "unknown" || !isAbout(record.disk, macsOf(hardware));
     const wasInUse = macsOf(hardware).some(

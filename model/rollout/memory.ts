@@ -18,6 +18,11 @@ export const memorySchema = z.object({
   records: z.array(z.object({ name: z.string(), record: recordSchema })),
   /** By MAC: those that others use. A record that has not come this far has lost that. */
   inUse: z.record(z.string(), progressSchema),
+  /**
+   * The machines whose Hardware was made anew in the `up` that created this rollout. What they hold is known only to
+   * the states of other rollouts, such as this one's former name, which Pulumi does not show until it deletes them.
+   */
+  forgotten: z.array(z.string()).optional(),
 });
 export type Memory = z.output<typeof memorySchema>;
 export const NO_MEMORY: Memory = { records: [], inUse: {} };

@@ -4,7 +4,7 @@ import { editClaim, withoutIdleClaims } from "../record/claims";
 import { consentOf } from "../record/consent";
 import { markedInstalled } from "../record/disk";
 import { hardwareClaimedBy } from "../record/lookup";
-import { differsFrom, holdersOf, holdsData, isMembership, UNREADABLE } from "../record/record";
+import { differsFrom, heldLayerOf, holdersOf, holdsData, isMembership, UNREADABLE } from "../record/record";
 import { MachineRecord } from "../record/schema";
 import { Signs } from "../record/signs";
 import { preflight } from "../run/preflight";
@@ -15,7 +15,7 @@ import { macsOf } from "../tinkerbell/hardware";
 import { KubeView } from "../tinkerbell/kube-view";
 import { HardwareObject } from "../tinkerbell/kubernetes";
 import { MachineFacts } from "./machine-facts";
-import { Member, planMember } from "./member-plan";
+import { Member, planMember, workflowOfRun } from "./member-plan";
 import { chooseMembers, namesItsMembers } from "./members";
 import { Memory } from "./memory";
 import { Reach, reachOfRelease } from "./release-plan";
@@ -95,7 +95,7 @@ export function memoryOf({ facts, inUse }: RolloutPlan, members: Set<string>): M
       return { name, record: editClaim(record, owner, claim) };
     });
   const records = [...present, ...absent].map(({ name, record }) => ({ name, record: backupOf(record, owner).record }));
-  return { records, inUse };
+  return { records, inUse, forgotten: facts.rollout.memory.forgotten };
 }
 
 const notApplied = (kind: string, name: string): string =>
@@ -132,6 +132,30 @@ function problemsOfRelease(
     return [{ subject, message: notApplied("Hardware", subject) }];
   const wipes = settings.onRelease.template && reach.disks;
   return wipes ? problemsOfRun(facts, hardware, record, requestFor(kube, settings, hardware, "release")) : [];
+}
+
+/** Members that are due a wipe as they leave, and whose Hardware the cluster no longer has. */
+function lostWipes({ rollout, kube, backups }: MachineFacts, chosen: Set<string>): Problem[] {
+  const { owner, settings } = rollout;
+  if (!settings.onRelease.template || !kube.dialect) return [];
+  return backups
+    .filter(({ name, hardware, record }) => !hardware && !chosen.has(name) && heldLayerOf(record, owner))
+    .filter(({ record }) => !record.claims[owner]?.external)
+    .map(({ name }) => ({
+      subject: name,
+      message:
+        "is to be wiped as it leaves, but there is no such Hardware. Declare it again for one `up`; to let it go unwiped, deploy without `onRelease.template`",
+    }));
+}
+
+/** The machines with a run of the rollout that has begun no action, but would if the machine booted. */
+export function waitingRuns({ facts, members, outsiders }: RolloutPlan): Outsider[] {
+  return [...members, ...outsiders].filter(
+    ({ hardware, record }) =>
+      record.run?.owner === facts.rollout.owner &&
+      !record.run.result &&
+      !workflowOfRun(facts.kube, hardware, record)?.started,
+  );
 }
 
 export function planRollout(rollout: Rollout, kube: KubeView, now: number): RolloutPlan {
@@ -171,6 +195,7 @@ export function planRollout(rollout: Rollout, kube: KubeView, now: number): Roll
   for (const { hardware, record, request } of settings.paused ? [] : running)
     problems.push(...problemsOfRun(facts, hardware, record, request));
   problems.push(...leaving.flatMap((each) => problemsOfRelease(facts, each)));
+  if (choice.problems.length === 0) problems.push(...lostWipes(facts, chosen));
   const unasked = running.filter(isUnasked).map(({ hardware }) => hardware);
   const free = new Set(choice.free);
   return {

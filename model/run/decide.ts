@@ -7,7 +7,7 @@ import { describeDisk, effectOf, layersAtRisk, withOutcome } from "../record/dis
 import { heldLayerOf, holdersOf, holdsData, isAbout, layersInUse, UNREADABLE } from "../record/record";
 import { Effect, Layer, MachineRecord, Run } from "../record/schema";
 import { isOutdated, newRevision, onlyLostOverride } from "../settings/install";
-import { afterOf, heirMustWait, predecessorsOf } from "./hand-over";
+import { afterOf, differenceFrom, heirMustWait, predecessorsOf } from "./hand-over";
 import { Decision, Ground, Situation } from "./situation";
 
 const refuse = (reason: string): Decision => ({ action: "refuse", reason });
@@ -19,6 +19,13 @@ function run(situation: Situation, ground: Ground, reason: string): Decision {
     return refuse(`${reason}, but the resource is protected. Set \`protect: false\` to reinstall`);
   }
   const atRisk = layersAtRisk(record.disk, { owner, install, after: afterOf(situation) });
+  const erased = predecessorsOf(situation).find((layer) => atRisk.get(layer));
+  if (erased) {
+    const whose = describeOwner(erased.by);
+    return refuse(
+      `would erase the system that ${whose} installs, and that it comes \`after\`, so remove one of the two`,
+    );
+  }
   const victim = layersInUse(record, owner).find((layer) => {
     const claim = record.claims[layer.by];
     return layer.served && atRisk.has(layer) && claim && isProtected(layer.by, claim);
@@ -111,10 +118,12 @@ function decideAsNewcomer(situation: Situation): Decision {
   if (adopt === "given") return { action: "adopt" };
   if (adopt === "spent") return mayHoldData(situation, ["`adopt` has named it since before its disk last changed"]);
   if (predecessorsOf(situation).length > 0 && isAbout(record.disk, situation.macs)) {
-    const { unanswered } = situation.signs;
-    return unanswered.length > 0
-      ? mayHoldData(situation, unanswered)
-      : run(situation, "after", "it is next, by `after`");
+    // After a lost state, that may be this resource under a former name.
+    const twins = layersInUse(record, owner)
+      .filter((layer) => !sameStack(owner, layer.by) && !differenceFrom(layer, situation))
+      .map(({ by }) => `${describeOwner(by, owner)} has run the same actions on it`);
+    const reasons = [...situation.signs.unanswered, ...twins];
+    return reasons.length > 0 ? mayHoldData(situation, reasons) : run(situation, "after", "it is next, by `after`");
   }
   const neighbour = layersInUse(record, owner).find(({ by }) => sameStack(owner, by) && isDeclared(by));
   if (neighbour) {

@@ -20,7 +20,7 @@ export function namesakeOf({ claims }: MachineRecord, owner: Owner): [Owner, Cla
 }
 
 /** What keeps a layer from passing to another resource as it is. */
-function differenceFrom(layer: Layer, { install }: Situation): string | undefined {
+export function differenceFrom(layer: Layer, { install }: Situation): string | undefined {
   if (!hasSameActions(install, layer.install)) return "ran other actions";
   return newRevision(install, layer) && "had another `revision`";
 }
@@ -63,7 +63,12 @@ function inherited(situation: Situation, record: MachineRecord): Claiming | unde
 export function claiming(situation: Situation): Claiming {
   const { owner, lease } = situation;
   const claim = situation.record.claims[owner];
-  if (claim?.status === "held" || claim?.status === "displaced") return { record: situation.record };
+  if (claim?.status === "displaced") return { record: situation.record };
+  if (claim?.status === "held") {
+    // A pool holds a machine while it finishes the run of its former name, whose layer only then appears.
+    const late = layerBy(situation.record, owner) ? undefined : inherited(situation, situation.record);
+    return late && !late.obstacle ? late : { record: situation.record };
+  }
   if (claim && ["released", "deleted"].includes(claim.status) && layerBy(situation.record, owner)) {
     return { record: editClaim(situation.record, owner, { status: "held" }) };
   }

@@ -109,7 +109,8 @@ export function requestFor(
       revision: settings.revision,
       memberRevision: override?.revision,
       clusterRevision: settings.clusterRevision,
-      template: templateName || undefined,
+      // A preview may not know the Template yet, and then knows nothing against it.
+      template: (template ?? kube.dialect) && (templateName || undefined),
       actions: template && outlineOf(template).actions,
       ...effectOfTemplate(template, hardware),
       ...digestsOf(template, inputs, settings, digesting),

@@ -64,7 +64,8 @@ export function onlyLostOverride(install: Install, { poolDigest }: Install): boo
 
 /** Whether two installs are the same job, as a rename needs: the same actions by name. */
 export function hasSameActions(install: Install, recorded: Install): boolean {
-  if (install.digest === undefined) return true;
+  // With no template to read there is only its name, and an external host has none.
+  if (install.digest === undefined) return [undefined, recorded.template].includes(install.template);
   if (!install.actions || !recorded.actions) return !isOutdated({ digest: install.digest }, recorded);
   return install.wipes === recorded.wipes && install.actions.join("\n") === recorded.actions.join("\n");
 }

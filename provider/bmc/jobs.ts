@@ -179,8 +179,12 @@ export async function switchPower(
   env.progress(hardware.metadata.name, to === "on" ? "powering on" : "powering off");
   await removeLeftoverJobs(env, hardware);
   const shutdown = Math.min(SHUTDOWN_MS, env.timeouts.bmc);
-  const softly = { attempts: 1, timeout: patience.timeout ?? shutdown, shutdown };
-  const fault = await runJobWithRetries(env, hardware, name, [{ powerAction: to }], to === "soft" ? softly : patience);
+  const offBy = env.clock.now() + shutdown;
+  const softly = { ...patience, timeout: patience.timeout ?? shutdown, shutdown };
+  let fault = await runJobWithRetries(env, hardware, name, [{ powerAction: to }], to === "soft" ? softly : patience);
+  // Over IPMI the Job lasts as long as the shutdown. A BMC that still answers is not dead, so the machine gets its time.
+  const isShuttingDown = to === "soft" && fault?.timedOut && (await probe(env, hardware)).poweredOn !== undefined;
+  if (isShuttingDown && (await untilOff(env, hardware, offBy))) fault = undefined;
   await removeLeftoverJobs(env, hardware);
   return to === "soft" && fault && !fault.refusedPassword ? switchPower(env, hardware, "off", patience) : fault;
 }

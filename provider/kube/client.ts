@@ -113,10 +113,14 @@ export class Client {
     if (status !== 403) return [0, 401, 429].includes(status) || status >= 500;
     if (systemClock.now() - this.backSince < STARTING_UP_MS) return true;
     // It may take longer, or have restarted behind a load balancer with no interruption that we saw.
-    return this.send("GET", "/readyz").then(
-      (response) => (response.resume(), false),
-      (error: unknown) => error instanceof ApiError && error.status >= 500,
+    const readiness = await this.send("GET", "/readyz").then(
+      (response) => (response.resume(), 200),
+      (error: unknown) => (error instanceof ApiError ? error.status : 0),
     );
+    // Everyone may read that once the rules are loaded, so a server that refuses it too may have only just started.
+    const isStarting = readiness === 403 && this.backSince === -Infinity;
+    if (isStarting) this.backSince = systemClock.now();
+    return isStarting || readiness >= 500;
   }
 
   private async retrying<T>(attempt: () => Promise<T>): Promise<T> {

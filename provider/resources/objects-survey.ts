@@ -52,7 +52,7 @@ export async function survey(
   command: Command,
   inputs: ObjectsInputs,
   instance: string,
-  olds?: { namespaces: string[]; disks?: string },
+  olds?: { namespaces: string[]; objects: Record<string, string>; disks?: string },
   inspected?: Map<string, Inspection>,
 ): Promise<Planned> {
   const { owner, kind } = inputs;
@@ -82,6 +82,11 @@ export async function survey(
   );
   const result = planObjects({ ...declaration, machines }, kube);
   result.problems.push(...faults);
+  const { forgotten } = command.shared(inputs.connection);
+  for (const { kind: of, namespace, name, subject } of result.writes) {
+    if (of === "Hardware" && olds?.objects[subject] && !kube.get(of, namespace, name))
+      forgotten.set(namespace, (forgotten.get(namespace) ?? new Set<string>()).add(name));
+  }
   const ids = new Set(result.wanted.map(idOf));
   command.declaredObjects.set(localNameOf(owner), ids);
   const isUnwanted = (of: Kind, object: KubeObject): boolean =>

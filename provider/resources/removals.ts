@@ -26,7 +26,7 @@ export async function previewRemovals(
     }
   }
   for (const [other, names] of released) {
-    const fate = `${command.hasUnknownRollout ? "may" : "will"} be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed)`;
+    const fate = `${command.hasUnknownRollout ? "may" : "will"} be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed, unless the program declares it later)`;
     await command.say(type, owner, "warning", `${names.join(", ")}: ${fate}`);
   }
 }

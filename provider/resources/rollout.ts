@@ -4,11 +4,11 @@ import { markOf, NodeRole } from "../../model/cluster/role";
 import { clusterProblems } from "../../model/cluster/safety";
 import { canonical, mapValues } from "../../model/common/json";
 import { describeOwner, localNameOf, stackIdOf, withStackId } from "../../model/common/owner";
-import { describeProblem, listLines } from "../../model/common/problems";
+import { describeProblem, listLines, someNames } from "../../model/common/problems";
 import { differsFrom, withRecord } from "../../model/record/record";
 import { expectedRecord, hasWork, reportAtRest } from "../../model/rollout/member-plan";
 import { memorySchema, NO_MEMORY } from "../../model/rollout/memory";
-import { planRollout, RolloutPlan, writesOf } from "../../model/rollout/plan";
+import { planRollout, RolloutPlan, waitingRuns, writesOf } from "../../model/rollout/plan";
 import { previewMessages } from "../../model/rollout/preview";
 import { essenceOf, readReport, readStored, Report } from "../../model/rollout/report";
 import { Rollout } from "../../model/rollout/rollout";
@@ -82,6 +82,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
     });
     const selection = located(JSON.parse(inputs.selection) as Selection);
     const shared = command.shared(inputs.connection);
+    const forgotten = shared.forgotten.get(settings.namespace);
     return {
       owner,
       // Two leases that a preview does not know yet are not the same one.
@@ -89,6 +90,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
       selection,
       settings,
       ...storedBy(owner, olds),
+      ...(!olds && forgotten && { memory: { ...NO_MEMORY, forgotten: [...forgotten] } }),
       key: olds?.key,
       protect,
       siblings: siblings.map((other) => ({ owner: inThisStack(other.owner), selection: located(other.selection) })),
@@ -200,7 +202,14 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
       );
     }
     if (preview && planned.problems.length > 0) {
-      command.refusals.push(`${describeOwner(owner)}: ${listLines(planned.problems.map(describeProblem))}`);
+      const refusal = listLines(planned.problems.map(describeProblem));
+      const waiting = waitingRuns(planned).map(({ name }) => name);
+      // A preview that fails would keep the `up` from starting, and leave those runs free to begin.
+      if (waiting.length === 0) command.refusals.push(`${describeOwner(owner)}: ${refusal}`);
+      else {
+        const message = `the \`up\` will call off the waiting run on ${someNames(waiting, 20)}, and then fail: ${refusal}`;
+        await command.say("Rollout", owner, "warning", message);
+      }
       return true;
     }
     if (planned.problems.length === 0) {

@@ -126,7 +126,7 @@ class Release {
     if (hasSystem && !record.switchedOff) return void (await this.write(machine, { ...record, switchedOff: true }));
     this.done.add("powerOff");
     const patience = { ...BMC_PATIENCE, timeout: Math.min(BMC_PATIENCE.timeout, this.env.timeouts.bmc) };
-    const fault = await switchPower(this.env, hardware, record.disk.state === "installed" ? "soft" : "off", patience);
+    const fault = await switchPower(this.env, hardware, hasSystem ? "soft" : "off", patience);
     if (fault) await this.env.warn(`${this.name} was released, but not powered off: ${fault.message}`);
   }
 

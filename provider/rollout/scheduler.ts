@@ -3,7 +3,7 @@ import { describeProblem, listLines, messageOf } from "../../model/common/proble
 import { heldLayerOf } from "../../model/record/record";
 import { hasWork, Member, reportAtRest } from "../../model/rollout/member-plan";
 import { Memory } from "../../model/rollout/memory";
-import { leftWaiting, memoryOf, Outsider, RolloutPlan, writesOf } from "../../model/rollout/plan";
+import { leftWaiting, memoryOf, Outsider, RolloutPlan, waitingRuns, writesOf } from "../../model/rollout/plan";
 import { backupOf, Report } from "../../model/rollout/report";
 import { unavailableLimit } from "../../model/settings/rollout-spec";
 import { replaceRecord } from "../run/lock";
@@ -12,7 +12,7 @@ import { collectGarbage } from "../runtime/garbage";
 import { Progress } from "../runtime/progress";
 import { allDone } from "../runtime/resource";
 import { Lifecycle } from "./lifecycle";
-import { MemberDriver, untilSettled } from "./member";
+import { finishRun, MemberDriver, untilSettled } from "./member";
 import { release } from "./release";
 
 export interface RolloutResult {
@@ -103,6 +103,14 @@ export async function schedule(
         });
       }
     });
+  // Members' runs are called off by their drivers, and those of machines that leave by their release.
+  const stranded = refusal || blockedBy ? waitingRuns(plan).filter(({ name }) => !reports.has(name)) : [];
+  await allDone(
+    stranded.map(({ name }) => {
+      const hardware = env.kube.get("Hardware", settings.namespace, name);
+      return Promise.resolve(hardware && finishRun(env, hardware, facts.factsOf(hardware).record, {}));
+    }),
+  );
   // Where machines change one by one, those that leave go first: etcd takes no new member while one is dead.
   await allDone([...leaving.map(letGo), ...busy.toSorted((a, b) => urgencyOf(a) - urgencyOf(b)).map(bringUp)]);
   if (busy.length + leaving.length > 0) progress.flush();

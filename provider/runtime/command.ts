@@ -43,6 +43,8 @@ export class SharedState {
   readonly namespaces = new Set<string>();
   /** Machines, as `namespace/name`, that leave a rollout in this command. The preview showed no other taking them. */
   readonly leaving = new Map<string, Owner>();
+  /** By namespace: the Hardware that the state lists and the cluster has lost, and that this command makes anew. */
+  readonly forgotten = new Map<string, Set<string>>();
   private readonly locks = new Map<string, pLimit.Limit>();
   private readonly connected?: KubeStore;
   /** Why a preview cannot see the cluster. */

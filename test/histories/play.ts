@@ -61,7 +61,9 @@ export async function play(history: History, site: Site) {
 
   async function happen(event: History["steps"][number]["event"], machine: string) {
     const disk = oracle.disks[machine]!;
-    if (event === "serve" && !disk.hasContent && disk.works.size + disk.adoptions.size === 0) {
+    // A banner does not take back a name in `overwrite`: nobody can tell since when it has shown.
+    const isNamed = editor.program.jobs.some(({ overwrite }) => overwrite.includes(machine));
+    if (event === "serve" && !isNamed && !disk.hasContent && disk.works.size + disk.adoptions.size === 0) {
       await site.serve(machine);
       oracle.taken(machine);
     } else if (event === "clusterApi" && (await site.claimForClusterApi(machine))) oracle.taken(machine);
@@ -71,7 +73,8 @@ export async function play(history: History, site: Site) {
     else if (event === "restore" && isSettled && isBackedUp && hasBackup) await site.restore();
     else if (event === "loseState" && isSettled) {
       await site.loseState();
-      oracle.free(MACHINES.filter((name) => RACK.includes(name) && !deployed?.rows[name]));
+      const isInUse = (name: string) => deployed?.rows[name] ?? deployed?.jobs.some(({ machine }) => machine === name);
+      oracle.free(RACK.filter((name) => !isInUse(name)));
       [deployed, hasBackup] = [undefined, false];
     } else if (event === "destroy" && deployed && protectedNames.size === 0) {
       const { error } = await command("destroy", [], () => site.destroy());

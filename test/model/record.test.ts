@@ -129,10 +129,14 @@ describe("a URL", () => {
       "https://h/a?X-Amz-Signature=s1&b=c",
       "http://h:8080/a@b?version=2",
       "redfish://h",
+      "https://me@corp:pa'ss@h/a",
+      "https://t0ken@h/a",
     ];
     assert.deepEqual(credentialsIn({ urls }), [
       { path: ["urls", "0"], text: "p@ss" },
       { path: ["urls", "1"], text: "s1" },
+      { path: ["urls", "4"], text: "pa'ss" },
+      { path: ["urls", "5"], text: "t0ken" },
     ]);
   });
 });

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { systemClock } from "../../provider/kube/clock";
-import { singleOn } from "../support/rack";
+import { rackOf, singleOn } from "../support/rack";
 import { eventually, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
 import { Killed } from "../support/stack";
 
 const image = (name: string, url = "http://127.0.0.1/a.raw") => ({ actions: [{ image2disk: { name, url } }] });
 
 describe("no success is false, and no run is lost", () => {
-  const lab = useSandbox({ machines: 16 });
+  const lab = useSandbox({ machines: 22 });
 
   /** `w`, then `b` after it, then `c` after that. */
   async function chain(base: object) {
@@ -37,6 +37,37 @@ describe("no success is false, and no run is lost", () => {
         ["install", "b", "c"],
       ],
     );
+  });
+
+  it("refuses to erase the system that a run comes after", async () => {
+    const { name, program, stack, up } = singleOn(lab, await lab.inInstaller(), {});
+    Object.assign(program.templates, { [name]: image("install"), [`${name}-b`]: image("other") });
+    await up();
+    program.workflows.b = { hardware: name, template: `${name}-b`, after: ["w"] };
+    assert.match((await stack.up(program)).b![name]!.error!, /would erase the system that Workflow "w" installs/);
+    assert.deepEqual(lab.actions(name), ["install"]);
+  });
+
+  it("passes no success to a new name whose template is missing", async () => {
+    const { name, program, stack, up } = singleOn(lab, await lab.inInstaller());
+    await up();
+    program.workflows = { erase: { hardware: name, template: "wpie" } };
+    assert.equal((await stack.up(program)).erase![name]!.succeeded, false);
+  });
+
+  it("refuses to let a member go unwiped because its Hardware is lost", async () => {
+    const { id, names, machines, pool, program, stack } = await rackOf(lab, 2);
+    pool.onRelease = { powerOff: false, template: `${id}-wipe` };
+    await stack.up(program);
+    await lab.sandbox.api("DELETE", `${TINK}/hardware/${names[1]}`);
+    const { [names[1]!]: row } = machines;
+    delete machines[names[1]!];
+    assert.match((await stack.up(program)).p!.refusal, /is to be wiped as it leaves, but there is no such Hardware/);
+    machines[names[1]!] = row!;
+    await stack.up(program);
+    delete machines[names[1]!];
+    await stack.up(program);
+    assert.deepEqual(lab.actions(names[1]!), ["install", "wipe"]);
   });
 
   it("has what came after any other run wait for revision or adopt", async () => {

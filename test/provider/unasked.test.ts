@@ -7,7 +7,7 @@ import { Killed, Stack } from "../support/stack";
 const CLUSTER_API = { "v1alpha1.tinkerbell.org/ownerName": "capi" };
 
 describe("no disk is erased unasked", () => {
-  const lab = useSandbox({ machines: 40 });
+  const lab = useSandbox({ machines: 46 });
   const label = (name: string, labels: object) =>
     lab.sandbox.api("PATCH", `${TINK}/hardware/${name}`, { metadata: { labels } });
   const deleteHardware = (names: string[]) =>
@@ -98,6 +98,40 @@ describe("no disk is erased unasked", () => {
     });
   });
 
+  describe("when an up is killed while it waits for the installer", () => {
+    async function killedWhileWaiting(name: string, up: (options: object) => Promise<unknown>) {
+      await lab.sandbox.setPower(name, "off");
+      let kill = false;
+      const waiting = up({ killWhen: () => kill }).catch((error) => assert.ok(error instanceof Killed));
+      await eventually(async () => (await lab.record(name).catch(() => null))?.run?.step === "wait", "the Workflow");
+      kill = true;
+      await waiting;
+    }
+
+    it("calls the run off once overwrite is taken back, though the machine is refused", async () => {
+      const { name, program, stack, up, workflow } = singleOn(lab, await lab.inInstaller());
+      await up();
+      program.workflows = { other: { ...workflow, template: `${name}-wipe`, overwrite: [name] } };
+      await killedWhileWaiting(name, up);
+      program.workflows.other.overwrite = [];
+      await up({ preview: true });
+      assert.deepEqual(stack.refusals, []);
+      assert.match(stack.warnings.join(), /will call off the waiting run/);
+      await up().catch(() => undefined);
+      await lab.sandbox.fault(name, "in-installer");
+      assert.deepEqual([(await lab.record(name)).run, lab.actions(name)], [undefined, ["install"]]);
+      assert.ok((await lab.workflows(name)).every(({ status }) => status.state === "STATE_SUCCESS"));
+    });
+
+    it("calls the run off when the selection has gone wrong", async () => {
+      const { names, pool, program, stack } = await rackOf(lab, 1);
+      await killedWhileWaiting(names[0]!, (options) => stack.up(program, options));
+      pool.selector = { rack: "typo" };
+      await stack.up(program).catch(() => undefined);
+      assert.deepEqual(await lab.workflows(names[0]!), []);
+    });
+  });
+
   describe("when a machine is serving", () => {
     it("refuses it, at preview once Rufio has seen it on, until overwrite names it", async () => {
       const { name, stack, workflow, up } = singleOn(lab, lab.fresh(), { bootOptions: NETBOOT });
@@ -149,6 +183,19 @@ describe("no disk is erased unasked", () => {
           [0, 0, 0, 1],
         ],
       );
+    });
+
+    it("keeps a pool that is renamed just after a rebuild off the machines of its former name", async () => {
+      const { names, pool, program, stack, runs } = await rackOf(lab, 2, { replicas: 2 });
+      await stack.up(program);
+      await deleteHardware(names);
+      const renamed = { ...program, pools: { q: { ...pool, adopt: [] as string[] } } };
+      for (const attempt of [1, 2]) {
+        await stack.up(renamed).catch(() => undefined);
+        assert.deepEqual([attempt, runs()], [attempt, [1, 1]]);
+      }
+      renamed.pools.q.adopt = names;
+      assert.deepEqual([Object.keys((await stack.up(renamed)).q!), runs()], [names, [1, 1]]);
     });
 
     it("keeps a pool off another's members after a rebuild, whichever comes first", async () => {
