@@ -147,7 +147,7 @@ export function disksAfter(
   return disksToRemember(
     owner,
     disks,
-    live.filter((hardware) => isOurs(hardware, declaration)),
+    live.filter((hardware) => isOurs(hardware, declaration) || macsOf(hardware).some((mac) => macs.has(mac))),
     macs,
     isDeclared,
   );

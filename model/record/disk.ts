@@ -156,7 +156,8 @@ function afterRelease({ disk, claims }: MachineRecord, run: Run, effect: Effect)
 export function withOutcome(record: MachineRecord, run: Run, outcome: Outcome, effect: Effect): MachineRecord {
   const noted = editClaim(record, run.owner, { last: outcome });
   if (effect === "none") return noted;
-  const taken = displacingOthers(noted, run.owner);
+  // A run that comes `after` another finds the machine taken already, or taken back from a lost state piece by piece.
+  const taken = Object.keys(run.after).length > 0 ? noted : displacingOthers(noted, run.owner);
   const disk = run.purpose === "install" ? afterInstall(taken, run, effect) : afterRelease(taken, run, effect);
   const next = takenBy({ ...taken, disk, switchedOff: undefined }, run.owner);
   return withoutIdleClaims(editClaim(next, run.owner, { workflow: workflowName(run) }));

@@ -19,12 +19,11 @@ function run(situation: Situation, ground: Ground, reason: string): Decision {
     return refuse(`${reason}, but the resource is protected. Set \`protect: false\` to reinstall`);
   }
   const atRisk = layersAtRisk(record.disk, { owner, install, after: afterOf(situation) });
-  const erased = predecessorsOf(situation).find((layer) => atRisk.get(layer));
+  const doomed = [...atRisk].flatMap(([{ id }, isSure]) => (isSure ? id : []));
+  const erased = predecessorsOf(situation).find(({ id }) => doomed.includes(id));
   if (erased) {
     const whose = describeOwner(erased.by);
-    return refuse(
-      `would erase the system that ${whose} installs, and that it comes \`after\`, so remove one of the two`,
-    );
+    return refuse(`would erase the work of ${whose}, which it comes \`after\`, so remove one of the two`);
   }
   const victim = layersInUse(record, owner).find((layer) => {
     const claim = record.claims[layer.by];

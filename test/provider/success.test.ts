@@ -44,7 +44,7 @@ describe("no success is false, and no run is lost", () => {
     Object.assign(program.templates, { [name]: image("install"), [`${name}-b`]: image("other") });
     await up();
     program.workflows.b = { hardware: name, template: `${name}-b`, after: ["w"] };
-    assert.match((await stack.up(program)).b![name]!.error!, /would erase the system that Workflow "w" installs/);
+    assert.match((await stack.up(program)).b![name]!.error!, /would erase the work of Workflow "w"/);
     assert.deepEqual(lab.actions(name), ["install"]);
   });
 
