@@ -7,7 +7,7 @@ const sandboxRooms = ["tools", "control-plane", "rack", "simulated", "vm"];
 /** A room imports only those before it. docs/architecture.md says what each is for. */
 const rooms = {
   model:
-    "common tinkerbell formats network machine settings record inspection inventory objects template run rollout cluster upgrade".split(
+    "common tinkerbell formats network machine settings record inspection inventory objects template run rollout cluster upgrade arguments".split(
       " ",
     ),
   provider: "kube runtime bmc run rollout cluster resources".split(" "),
@@ -25,7 +25,7 @@ function forbid(folder, folders, packages = []) {
 const above = (layer) => [...layers.slice(layers.indexOf(layer) + 1), "sandbox", "bench", "test"];
 
 export default tseslint.config(
-  { ignores: ["dist", ".sandbox"] },
+  { ignores: ["dist", ".sandbox", "components/args.generated.ts"] },
   js.configs.recommended,
   tseslint.configs.recommended,
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },

@@ -1,30 +1,23 @@
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../model/common/json";
 import { parse } from "../model/common/values";
-import { HostObservation, HostStatus, hostStatusOf } from "../model/rollout/host-status";
+import {
+  HostErrorType,
+  HostObservation,
+  hostStatusOf,
+  OperationalStatus,
+  ProvisioningState,
+} from "../model/rollout/host-status";
 import { standingOf } from "../model/rollout/report";
 import { hostSchema, hostSpecOf } from "../model/settings/host";
 import { PowerOutputs } from "../protocol";
+import { BareMetalHostArgs, HardwareArgs, HardwareDetails } from "./args.generated";
 import { Hardware } from "./hardware";
-import { HardwareArgs } from "./hardware-args";
 import { fieldsOf } from "./internal/inputs";
 import { declareRollout, namespaceFor } from "./internal/rollout";
 import { SingleRun, soleReport } from "./internal/run-outputs";
 import { Scope } from "./internal/scope";
-import { RunArgs } from "./run-args";
 import { Template } from "./template";
-import { CloudImageArgs } from "./templates";
-
-export interface BareMetalHostArgs extends HardwareArgs, Omit<RunArgs, "rerunOnChange"> {
-  /** The power state to hold. An offline host is neither provisioned nor deprovisioned by it. @default true */
-  online?: pulumi.Input<boolean>;
-  /** A new `url`, but for its query or credentials, reinstalls; removing the image deprovisions. @default none */
-  image?: pulumi.Input<CloudImageArgs>;
-  /** Where the actions' images are mirrored. @default their own registries */
-  registry?: pulumi.Input<string>;
-  /** Manages power only. Clearing it takes `image` as installed. @default false */
-  externallyProvisioned?: pulumi.Input<boolean>;
-}
 
 export const STATUS_KEYS = [
   "provisioningState",
@@ -41,13 +34,13 @@ export const STATUS_KEYS = [
 
 /** A machine as Metal3 describes one: an image and a power state. docs/metal3.md lists the values of its outputs. */
 export class BareMetalHost extends SingleRun {
-  readonly provisioningState!: pulumi.Output<HostStatus["provisioningState"]>;
-  readonly operationalStatus!: pulumi.Output<HostStatus["operationalStatus"]>;
-  readonly errorType!: pulumi.Output<HostStatus["errorType"]>;
+  readonly provisioningState!: pulumi.Output<ProvisioningState>;
+  readonly operationalStatus!: pulumi.Output<OperationalStatus>;
+  readonly errorType!: pulumi.Output<HostErrorType | undefined>;
   readonly errorMessage!: pulumi.Output<string | undefined>;
   readonly poweredOn!: pulumi.Output<boolean | undefined>;
-  readonly hardwareDetails!: pulumi.Output<HostStatus["hardwareDetails"]>;
-  readonly provisionedImage!: pulumi.Output<HostStatus["provisionedImage"]>;
+  readonly hardwareDetails!: pulumi.Output<HardwareDetails | undefined>;
+  readonly provisionedImage!: pulumi.Output<{ url: string; checksum: string } | undefined>;
   /** Whether the BMC took the current password; unknown if it cannot be reached. */
   readonly credentialsAccepted!: pulumi.Output<boolean | undefined>;
   /** It has no consumer and no error. */
@@ -94,7 +87,7 @@ export class BareMetalHost extends SingleRun {
         claims: false,
       },
       followedBy: (ran) => {
-        // A run moves the power, and a machine that was refused may be somebody else's.
+        // Power is set again after each run, which changes it, but never on a refused machine: that may be someone else's.
         const after = ran.apply((get) =>
           get().refusal ? "refused" : digest(standingOf(soleReport(get())).claim?.last),
         );

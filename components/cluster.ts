@@ -16,14 +16,14 @@ import { mapValues } from "../model/common/json";
 import { collect, Problem, refuse } from "../model/common/problems";
 import { Report, resultOf, RunResult } from "../model/rollout/report";
 import { KubeconfigOutputs, PkiOutputs } from "../protocol";
-import { ClusterArgs } from "./cluster-args";
+import { ClusterArgs, TemplateArgs } from "./args.generated";
 import { readText } from "./internal/files";
 import { Opaque, Resolved, secretIf } from "./internal/inputs";
 import { Registration } from "./internal/registry";
 import { declareRollout, namespaceFor, Results } from "./internal/rollout";
 import { Scope } from "./internal/scope";
 import { Inventory } from "./inventory";
-import { Template, TemplateArgs } from "./template";
+import { Template } from "./template";
 
 export interface DnsRecord {
   name: string;
@@ -94,7 +94,7 @@ function dnsRecordsOf({ endpoint }: Layout, controllers: Record<string, Report>)
 
 /** A Kubernetes cluster on Flatcar: one MachinePool for its control plane, and one for each pool of workers. */
 export class Cluster extends pulumi.ComponentResource {
-  /** The administrator's. It is a secret. */
+  /** The administrator's kubeconfig, as a secret. */
   readonly kubeconfig: pulumi.Output<string>;
   /** What the site's DNS must have before the nodes boot. */
   readonly dnsRecords: pulumi.Output<DnsRecord[]>;

@@ -1,26 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ClassificationResult, compileProfile } from "../model/inspection/classification";
-import { characteristicsSchema } from "../model/inspection/classification-rules";
 import { LabelsOutputs } from "../protocol";
+import { HardwareClassificationArgs } from "./args.generated";
 import { defaultNamespace } from "./internal/connection";
 import { readText } from "./internal/files";
 import { fieldsOf } from "./internal/inputs";
 import { Scope } from "./internal/scope";
-import { Inventory } from "./inventory";
-
-/** Give one of `hardwareCharacteristics` and `file`. */
-export interface HardwareClassificationArgs {
-  /** The last part of the label. @default the manifest's name, else the component's */
-  name?: pulumi.Input<string>;
-  /** @default all Hardware in the namespace */
-  inventory?: Inventory;
-  /** Without an inventory. @default config `tinkerbell:namespace`, else `tink-system` */
-  namespace?: pulumi.Input<string>;
-  /** Metal3's rules, in its units: see docs/classification.md. */
-  hardwareCharacteristics?: pulumi.Input<(typeof characteristicsSchema)["_input"]>;
-  /** A Metal3 HardwareClassification manifest. */
-  file?: pulumi.Input<string>;
-}
 
 export const CLASSIFICATION_KEYS = [
   "matched",

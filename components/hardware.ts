@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { assembleInventory } from "../model/inventory/inventory";
-import { HardwareArgs } from "./hardware-args";
+import { HardwareArgs } from "./args.generated";
 import { defaultNamespace } from "./internal/connection";
 import { readText } from "./internal/files";
 import { after, declareObjects, splitMachines } from "./internal/objects";

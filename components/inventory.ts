@@ -2,38 +2,21 @@ import * as pulumi from "@pulumi/pulumi";
 import { fencedBmcs, namesByMac, NamesByMac } from "../model/cluster/fencing";
 import { describeProblem } from "../model/common/problems";
 import { assembleInventory, readInventory as readFiles } from "../model/inventory/inventory";
-import { HardwareArgs } from "./hardware-args";
+import { InventoryArgs, MachineData } from "./args.generated";
 import { defaultNamespace } from "./internal/connection";
 import { readText } from "./internal/files";
 import { Opaque } from "./internal/inputs";
 import { after, declareObjects, splitMachines } from "./internal/objects";
 import { Scope } from "./internal/scope";
 
-type MachineArgs = Omit<HardwareArgs, "name">;
-
-export interface InventoryArgs {
-  /** For machines that name none. @default config `tinkerbell:namespace`, else `tink-system` */
-  namespace?: pulumi.Input<string>;
-  /** hardware.csv, Tinkerbell or Metal3 manifests, or an install-config.yaml. @default none */
-  files?: pulumi.Input<pulumi.Input<string>[]>;
-  /** By name. @default none */
-  machines?: pulumi.Input<Record<string, pulumi.Input<MachineArgs>>>;
-  /** For what a machine leaves out, such as its BMC password. @default none */
-  defaults?: pulumi.Input<Partial<MachineArgs>>;
-  /** By name: laid over that machine. @default none */
-  overrides?: pulumi.Input<Record<string, pulumi.Input<Partial<MachineArgs>>>>;
-  /** Reads each machine's details from its BMC. @default no inspection */
-  inspect?: pulumi.Input<"redfish">;
-}
-
 /** The machines in the files, as arguments for Hardware. Credentials that the files leave out are left to the caller. */
-export function readInventory(files: string[]): ReturnType<typeof readFiles> {
+export function readInventory(files: string[]): Record<string, MachineData> {
   return readFiles(readText, files, (warning) => void pulumi.log.warn(describeProblem(warning)));
 }
 
 /** Many machines, kept as one resource. */
 export class Inventory extends pulumi.ComponentResource {
-  /** Its machines. */
+  /** The names of its machines. */
   readonly names: pulumi.Output<string[]>;
   /** @internal For a Cluster whose fencing credentials give MACs. */
   readonly namesByMac: Opaque<NamesByMac>;

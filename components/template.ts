@@ -3,32 +3,11 @@ import { isObject, JsonObject } from "../model/common/json";
 import { describeProblem } from "../model/common/problems";
 import { credentialsIn } from "../model/common/url-credentials";
 import { compileTemplate } from "../model/template/template";
-import { Action } from "./actions";
+import { TemplateArgs } from "./args.generated";
 import { defaultNamespace } from "./internal/connection";
 import { readText } from "./internal/files";
 import { after, declareObjects, Split } from "./internal/objects";
 import { Scope } from "./internal/scope";
-import { CloudImageArgs } from "./templates";
-
-/** Give exactly one of `data`, `file`, `actions` and `cloudImage`. */
-export interface TemplateArgs {
-  /** The object's name. @default the component's */
-  name?: pulumi.Input<string>;
-  /** @default config `tinkerbell:namespace`, else `tink-system` */
-  namespace?: pulumi.Input<string>;
-  /** A template's text. */
-  data?: pulumi.Input<string>;
-  /** A file with a template's text, or with a Template manifest. */
-  file?: pulumi.Input<string>;
-  /** From `tink.actions`. */
-  actions?: pulumi.Input<pulumi.Input<Action>[]>;
-  /** From `tink.templates.cloudImage`. */
-  cloudImage?: pulumi.Input<CloudImageArgs>;
-  /** Where the built actions' images are mirrored. @default their own registries */
-  registry?: pulumi.Input<string>;
-  /** The `global_timeout` of built actions. @default the sum of theirs, and five minutes */
-  timeout?: pulumi.Input<string>;
-}
 
 function hasRegistryPassword({ actions, cloudImage }: JsonObject): boolean {
   const { before, after } = Object(cloudImage);

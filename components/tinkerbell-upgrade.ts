@@ -20,22 +20,10 @@ import {
 } from "../model/upgrade/release";
 import { JOB_RULE, UpgradePlan } from "../model/upgrade/upgrade";
 import { UpgradeGateType } from "../protocol";
+import { TinkerbellUpgradeArgs } from "./args.generated";
 import { readText } from "./internal/files";
 import { after } from "./internal/objects";
 import { Scope } from "./internal/scope";
-
-export interface TinkerbellUpgradeArgs {
-  /** The tink release to reach, at most `v0.12.2`. */
-  version: pulumi.Input<string>;
-  /** A folder or URL with that release's `config/crd/bases` files. @default upstream's, on GitHub */
-  manifests?: pulumi.Input<string>;
-  /** Where the images `tink-controller` and `tink` are mirrored. @default "quay.io/tinkerbell" */
-  registry?: pulumi.Input<string>;
-  /** Where Tinkerbell's Deployments are. @default wherever the cluster's only installation is */
-  namespace?: pulumi.Input<string>;
-  /** How long each step may take to come into effect. @default "10m" */
-  timeout?: pulumi.Input<string>;
-}
 
 const DOWNLOAD_MS = 60_000;
 
@@ -67,7 +55,7 @@ async function loadCrds(scope: Scope, { manifests, version }: UpgradeRequest): P
   return Object.fromEntries(crds);
 }
 
-/** Pulumi names these, so that a later upgrade never has to create over the ones that an earlier one left. */
+/** The role and binding are auto-named, so that they never collide with those that an earlier upgrade left. */
 function declareRights(name: string, plan: UpgradePlan, options: pulumi.CustomResourceOptions): pulumi.Resource {
   const { watchedNamespace: namespace, serviceAccount, workloads } = plan;
   const metadata = { namespace, labels: { "app.kubernetes.io/part-of": "pulumi-tinkerbell" } };
@@ -86,7 +74,7 @@ function declareRights(name: string, plan: UpgradePlan, options: pulumi.CustomRe
 export class TinkerbellUpgrade extends pulumi.ComponentResource {
   readonly version: pulumi.Output<string>;
   readonly images: pulumi.Output<{ controller: string; server: string }>;
-  /** The controller's, as `namespace/name`. */
+  /** The controller's service account, as `namespace/name`. */
   readonly serviceAccount: pulumi.Output<string>;
 
   constructor(name: string, args: TinkerbellUpgradeArgs, opts?: pulumi.ComponentResourceOptions) {

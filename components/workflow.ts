@@ -1,19 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { parse } from "../model/common/values";
 import { rolloutSpecOf, workflowSchema } from "../model/settings/rollout-spec";
-import { Hardware } from "./hardware";
+import { WorkflowArgs } from "./args.generated";
 import { declareRollout, namespaceFor } from "./internal/rollout";
 import { SingleRun } from "./internal/run-outputs";
 import { Scope } from "./internal/scope";
-import { RunArgs } from "./run-args";
-import { Template } from "./template";
-
-export interface WorkflowArgs extends RunArgs {
-  /** A component, or the name of a Hardware that exists or that this program declares. */
-  hardware: Hardware | pulumi.Input<string>;
-  /** Likewise. */
-  template: Template | pulumi.Input<string>;
-}
 
 /** Runs a template on one machine, once, and waits for the result. */
 export class Workflow extends SingleRun {

@@ -10,7 +10,7 @@ import { complain, refuseUnknownKeys, section } from "./config";
 type Component<A, R> = new (name: string, args: A, opts?: pulumi.ComponentResourceOptions) => R;
 
 /** Builds the components that the stack's config describes, and returns the stack's outputs, under the same keys. */
-export function declareStack(): JsonObject {
+export function declareStack(): Record<string, unknown> {
   const outputs: JsonObject = {};
   const keys = ["namespace"];
   const declared = new Map<string, Record<string, pulumi.Resource>>();

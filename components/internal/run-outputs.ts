@@ -38,6 +38,7 @@ export abstract class SingleRun extends pulumi.ComponentResource {
   adopted!: pulumi.Output<boolean>;
   error!: pulumi.Output<string | undefined>;
 
+  /** @internal */
   protected publish(results: Opaque<Results>): void {
     const result = results.apply((get) => resultOf(soleReport(get())));
     Object.assign(this, fieldsOf(result, RESULT_KEYS));

@@ -45,7 +45,7 @@ ExecStartPost=/usr/bin/env rm -r ${FOLDER}
 WantedBy=multi-user.target
 `;
 
-/** What the founder applies once: the pod network, and the fencing credentials. */
+/** What the first control-plane node applies once: the pod network, and the fencing credentials. */
 export function addons({ cluster, fencing }: NodeRole): IgnitionPart {
   const secrets = fencing.map(({ hostName, ...stringData }) => ({
     apiVersion: "v1",

@@ -48,7 +48,7 @@ export function diskSetupProblems(role: string, { diskSetup, disks }: Disks): Pr
   });
 }
 
-/** Paths of one family name different disks. Across families, only the machine's details can tell. */
+/** A path's naming scheme. Different paths of one scheme are different disks; across schemes they may be the same. */
 const familyOf = (device: string): string => /^\/dev\/disk\/(by-id\/[a-z]+-|[^/]+\/)/.exec(device)?.[0] ?? "/dev/";
 
 function deviceOf(hardware: HardwareObject, id: string, disk: number | string | undefined): string {

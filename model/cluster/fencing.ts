@@ -9,7 +9,7 @@ export type NamesByMac = Map<string, string>;
 
 const macOf = (given: unknown): string => (typeof given === "string" && normalMac(given.trim())) || "";
 
-/** The machines need not be checked yet. */
+/** It also takes machines that have not been validated. */
 export function namesByMac(machines: [name: string, machine: { interfaces?: unknown }][]): NamesByMac {
   const macsOf = (nics: unknown): string[] => (Array.isArray(nics) ? nics.map((nic) => macOf(Object(nic).mac)) : []);
   return new Map(
@@ -29,7 +29,7 @@ export function fencedBmcs(
 ): [string, JsonObject][] {
   const entries = credentials.length > 0 ? entriesOf() : [];
   const names = namesByMac(entries.map(({ name, args }) => [name, args]));
-  // The machine may be in what could not be read.
+  // The machine may be in a file that could not be read.
   const isWhole = problems.length === 0;
   return credentials.flatMap((given, index) => {
     const credential = credentialSchema.safeParse(given).data;
@@ -38,7 +38,9 @@ export function fencedBmcs(
     const name = macAddress ? names.get(macAddress) : entries.find((entry) => entry.name === hostName)?.name;
     if (name && (hostName ?? name) === name) return [[name, bmc]];
     const field = `controlPlane.fencing.credentials[${index}].${macAddress ? "macAddress" : "hostName"}`;
-    const message = name ? `is that of ${name}, which is not its hostName` : "names no machine of this inventory";
+    const message = name
+      ? `belongs to ${name}, but hostName names another machine`
+      : "names no machine of this inventory";
     if (isWhole) problems.push({ field, message });
     return [];
   });

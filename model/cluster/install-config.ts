@@ -61,7 +61,7 @@ const configSchema = inAnyCase({
 });
 
 export interface InstallConfig {
-  /** Cluster arguments, for the user's own to be laid over. */
+  /** Cluster arguments, which the user's own override. */
   args: JsonObject;
   hasHosts: boolean;
 }

@@ -77,7 +77,7 @@ export function yamlDocuments(documents: JsonObject[]): string {
   return documents.map((document) => stringify(plain(document), { version: "1.1", lineWidth: 0 })).join("---\n");
 }
 
-/** The config for `kubeadm init` on the founder, and for `kubeadm join` on every other machine. */
+/** The config for `kubeadm init` on the first control-plane node, and for `kubeadm join` on every other machine. */
 export function kubeadmConfig(
   node: NodeRole,
   hardware: HardwareObject,

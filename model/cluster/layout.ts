@@ -31,7 +31,7 @@ export interface Layout {
 
 const CHOOSERS = ["members", "ipAddresses", "selector", "classification"];
 
-/** The user's arguments over an install-config's. A pool that picks its machines another way drops the file's way. */
+/** Merges the user's arguments into an install-config's. A pool that selects machines replaces the file's selection. */
 export function overInstallConfig(file: JsonObject, args: JsonObject): JsonObject {
   const under = (base: unknown, given: unknown): unknown =>
     isObject(base) && isObject(given) && CHOOSERS.some((key) => given[key])
@@ -56,7 +56,7 @@ interface Named {
   field: string;
   role: NodeRole["role"];
   pool: PoolArgs;
-  /** Absent for all that match. */
+  /** Absent if the pool takes every machine that matches. */
   count?: number;
 }
 
@@ -125,7 +125,7 @@ function controlPlaneProblems(masters: number, { arbiter, controlPlane }: Cluste
   for (const { hostName } of credentials.filter(
     (each) => controlPlane.members && !controlPlane.members.includes(each.hostName),
   )) {
-    problems.push({ field, message: `names ${hostName}, which is no member of the control plane` });
+    problems.push({ field, message: `names ${hostName}, which is not a member of the control plane` });
   }
   return problems;
 }
@@ -203,7 +203,7 @@ export function layOutCluster(resourceName: string, args: unknown): Layout {
   });
   refuseAny(problems);
   const fragile =
-    "two control-plane machines without an arbiter survive no failure: etcd needs both, and nothing here fences";
+    "two control-plane machines without an arbiter survive no failure: etcd needs both, and a failed one is not fenced automatically";
   return {
     options,
     endpoint,

@@ -27,7 +27,7 @@ ExecStart=/bin/sh ${SCRIPT}
 WantedBy=multi-user.target
 `;
 
-/** An attempt that did not finish is undone, which also removes the CAs. Once the config is gone, no reset can found a second cluster. */
+/** Resets an unfinished attempt and restores the CAs. A success deletes the config, so `kubeadm init` never reruns. */
 function bootstrapScript(command: string): string {
   return `set -eu
 mkdir -p /etc/kubernetes/pki

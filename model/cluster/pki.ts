@@ -4,7 +4,7 @@ import * as z from "zod";
 const keyPairSchema = z.object({ cert: z.string(), key: z.string() });
 export type KeyPair = z.output<typeof keyPairSchema>;
 
-/** What makes a cluster that cluster. It is made once. */
+/** The keys and certificates that identify a cluster. They are generated once. */
 export const pkiSchema = z.object({
   ca: keyPairSchema,
   frontProxyCa: keyPairSchema,

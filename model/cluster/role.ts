@@ -29,7 +29,7 @@ export interface ClusterSettings extends Pick<ClusterOptions, (typeof CLUSTER_SE
   endpoint: string;
 }
 
-/** All that makes a pool's machines into nodes, but for the PKI. */
+/** Everything needed to turn a pool's machines into nodes, except the PKI. */
 export interface NodeRole extends Pick<PoolArgs, (typeof POOL_SETTINGS)[number]> {
   cluster: ClusterSettings;
   pool: string;

@@ -16,11 +16,11 @@ import { controls, markOf, NodeRole } from "./role";
 const isControllerOf = (ca: string, install: Install | undefined): boolean =>
   install?.node?.ca === ca && install.node.controls;
 
-/** Whether a layer is a node that is in its cluster now. */
+/** Whether this install is a node that is still in its cluster. */
 export const isInService = ({ by, state }: Layer, { claims }: MachineRecord): boolean =>
   state === "done" && !claims[by]?.leftCluster;
 
-/** The machines that the record gives to the control plane of the cluster with this CA. */
+/** The machines that are recorded as control-plane nodes of the cluster with this CA. */
 export function controllersOf(
   kube: KubeView,
   namespace: string,
@@ -32,14 +32,17 @@ export function controllersOf(
   return kube.list("Hardware", namespace).filter((hardware) => has(recordOf(hardware)));
 }
 
-/** A cluster is founded once: never again after any machine has been installed for its control plane. */
+/** Whether this machine runs `kubeadm init`. None does once any control-plane node has been installed. */
 export function founds(kube: KubeView, node: NodeRole, hardware: HardwareObject, ca: string): boolean {
   const { namespace, name } = hardware.metadata;
   if (node.role !== "master" || controllersOf(kube, namespace, ca, (layer) => layer.served).length > 0) return false;
   const rival = kube
     .list("Hardware", namespace)
     .find((other) => other.metadata.name !== name && isControllerOf(ca, recordOf(other).run?.install));
-  if (rival) refuse({ message: `${rival.metadata.name} may be founding the cluster, and its run has not ended` });
+  if (rival)
+    refuse({
+      message: `${rival.metadata.name} may be creating the cluster with \`kubeadm init\`, and its run has not ended`,
+    });
   return true;
 }
 
@@ -68,7 +71,7 @@ function machineProblems(node: NodeRole, hardware: HardwareObject): Problem[] {
       add(range, `${node.cluster[range]} contains its address, ${address}`);
   }
   if (!hardware.spec?.disks?.length) {
-    // Hints that wait for an inspection have no disk yet, and the rehearsal finds a real lack.
+    // The disk may be unknown until inspection. If it is really missing, the check before the run reports that.
     return problems;
   }
   collect(problems, { subject }, () => dataDisks(node, hardware));
@@ -113,14 +116,14 @@ function quorumProblems(node: NodeRole, rollout: Rollout, plan: RolloutPlan, kub
   if (settings.hooks.before) {
     const isAlone = leaving.length + reinstalled.length === 1;
     const message =
-      "would each be taken out before the last is back, and etcd be lost. Set `waitForNodes`, or the pool's `hooks.ready`";
+      "would each be removed before the previous one has rejoined, which loses etcd's quorum. Set `waitForNodes`, or the pool's `hooks.ready`";
     return isAlone || settings.hooks.ready ? [] : [{ subject, message }];
   }
   const ways = `Set \`waitForNodes: true\` to have that done, or do it in the pool's \`hooks.before\`: ${removalSteps(first)}`;
   return [{ subject, message: `must first be drained and removed from etcd. ${ways}` }];
 }
 
-/** A run would report settings that the node does not get, or leak its keys. */
+/** Refuses a run that would leak the cluster's keys, or report settings that the node does not get. */
 function runProblems(node: NodeRole, kube: KubeView, namespace: string, ca: string): Problem[] {
   const problems: Problem[] = [];
   if (kube.dialect?.generation.logsVariables && !node.allowKeysInLogs) {
@@ -137,7 +140,7 @@ function runProblems(node: NodeRole, kube: KubeView, namespace: string, ca: stri
     problems.push({
       field,
       message:
-        "took effect when the cluster was founded, and no install changes it. Set it back, and change it in the cluster itself",
+        "takes effect only when the cluster is created, so a reinstall cannot change it. Set it back, and change it in the cluster itself",
     });
   }
   if (now.version !== founded.version && !node.waitForNodes) {
@@ -149,7 +152,7 @@ function runProblems(node: NodeRole, kube: KubeView, namespace: string, ca: stri
   return problems;
 }
 
-/** What a Cluster refuses beyond what any pool does. `ca` is the fingerprint of its PKI. */
+/** The checks that a Cluster adds to those of any pool. `ca` is the fingerprint of its PKI. */
 export function clusterProblems(
   node: NodeRole,
   rollout: Rollout,
@@ -167,7 +170,9 @@ export function clusterProblems(
     const ways =
       "Restore the stack's state from a backup, or give a renamed Cluster an alias. To start over, run `up --skip-preview`, then `destroy`";
     return [
-      { message: `the cluster's PKI is lost: ${someNames(estranged)} hold one that is not in the state. ${ways}` },
+      {
+        message: `the cluster's PKI is lost: ${someNames(estranged)} were installed with a CA that is not in the Pulumi state. ${ways}`,
+      },
     ];
   }
   const problems = plan.members.flatMap(({ decision, hardware }) =>
@@ -179,14 +184,18 @@ export function clusterProblems(
   for (const { name, hardware, decision, record } of plan.members) {
     const other = byNodeName.get(nodeNameOf(hardware));
     if (other)
-      problems.push({ subject: name, field: "hostname", message: `is also that of ${other}, and names the node` });
+      problems.push({
+        subject: name,
+        field: "hostname",
+        message: `is also the hostname of ${other}, and node names must be unique`,
+      });
     byNodeName.set(nodeNameOf(hardware), name);
     const isHeir = record.claims[rollout.owner]?.status === "heir";
     if (decision.action === "keep" && isHeir && layerOn(record)?.install.node?.controls !== controls(node)) {
       problems.push({
         subject: name,
         message:
-          "was installed as something else, and is no such node. Name it in `exclude`, or remove the old resource in an `up` of its own",
+          "was installed by another resource, and not as this kind of node. Name it in `exclude`, or remove the old resource in an `up` of its own",
       });
     }
   }

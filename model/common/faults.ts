@@ -16,7 +16,7 @@ export interface Fault {
 
 export const faultAt = (path: PropertyKey[], message: string): Fault => ({ field: toDotPath(path), message });
 
-/** What formats call their fields: `bootMACAddress`, `next-hop-address`, `ipv4`. */
+/** Matches the usual field names of file formats: `bootMACAddress`, `next-hop-address`, `ipv4`. */
 const FIELD_LIKE = /^[a-z][a-zA-Z_-]{0,40}[46]?$/;
 
 function unknownKey(path: PropertyKey[], key: string, known: string[], isEmpty: boolean): Fault {
@@ -27,7 +27,7 @@ function unknownKey(path: PropertyKey[], key: string, known: string[], isEmpty: 
   return { ...faultAt([...path, key], ""), key: about };
 }
 
-/** zod's finished issues no longer say which schema raised them. */
+/** zod's final issues omit their schema, so the known keys are noted while it runs, under the issue's `keys`. */
 const unknownKeyFaults = new WeakMap<string[], (path: PropertyKey[]) => Fault[]>();
 
 function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
@@ -68,13 +68,13 @@ type Worded = Pick<Problem, "field" | "message">;
 
 const suggestion = (nearest: string | undefined): string => (nearest ? `; did you mean ${nearest}?` : "");
 
-/** A fault in a program's arguments, where secrets are marked as such. */
+/** Words a fault in a program's arguments. It may quote them, as secrets there are marked and redacted. */
 export function quoted({ field, message, text, key }: Fault): Worded {
   if (key?.isUnknown) return { field, message: `is not a known argument${suggestion(key.nearest)}` };
   return { field, message: text === undefined ? message : `${JSON.stringify(text.slice(0, 100))} ${message}` };
 }
 
-/** A fault in a file, where a password may have slid into any value or key. */
+/** Words a fault in a file without quoting it: bad syntax can put a password in any value or key. */
 export function unquoted(fault: Fault): Worded {
   const { field, message } = aboutKey(fault);
   // The keys of a map such as `labels` are the user's text too.

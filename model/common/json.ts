@@ -12,7 +12,7 @@ export function plain<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }
 
-/** `over` laid on `base`: objects merge key by key, and anything else replaces. */
+/** Deep-merges `over` into `base`: objects merge key by key, and anything else is replaced. */
 export function overlay<T>(base: T, over: unknown): T {
   if (over === undefined) return base;
   if (!isObject(base) || !isObject(over)) return over as T;

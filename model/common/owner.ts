@@ -25,7 +25,7 @@ export function sameStackName(a: Owner, b: Owner): boolean {
   return stackOf(a).name === stackOf(b).name;
 }
 
-/** By id where both have one, so that a renamed stack is still the same. */
+/** Compares ids if both have one, so that a renamed stack is still the same stack. */
 export function sameStack(a: Owner, b: Owner): boolean {
   const [one, other] = [stackOf(a), stackOf(b)];
   return one.id && other.id ? one.id === other.id : one.name === other.name;
@@ -40,7 +40,7 @@ export function sameResource(a: Owner, b: Owner): boolean {
   return a === b || (localNameOf(a) === localNameOf(b) && sameStack(a, b));
 }
 
-/** The same name in another state: one that was lost, or one on another backend. */
+/** Whether both have the same name but belong to different Pulumi states, such as a lost one and its successor. */
 export function isNamesake(a: Owner, b: Owner): boolean {
   return a !== b && localNameOf(a) === localNameOf(b) && sameStackName(a, b);
 }
@@ -53,7 +53,7 @@ export function nameOf(owner: Owner): string {
   return owner.split("/").slice(3).join("/");
 }
 
-/** With `reader`, it says so if the stack only has the reader's name. */
+/** Names an owner for a message, and points out a different stack that has the same name as `reader`'s. */
 export function describeOwner(owner: Owner, reader?: Owner): string {
   const namesake = reader && sameStackName(owner, reader) && !sameStack(owner, reader);
   return `${kindOf(owner)} "${nameOf(owner)}" of stack ${stackOf(owner).name}${namesake ? " (another state of that name)" : ""}`;

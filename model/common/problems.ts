@@ -1,4 +1,4 @@
-/** One mistake in what the user gave us, with as much of its place as is known. */
+/** One mistake in the user's input, with its location as far as that is known. */
 export interface Problem {
   file?: string;
   line?: number;
@@ -21,7 +21,7 @@ export function listLines(lines: string[]): string {
   return [`${lines.length} problems:`, ...lines.slice(0, MAX_SHOWN), ...rest].join("\n  - ");
 }
 
-/** The one way to refuse input: it lists every offender. */
+/** The error for all invalid input. It lists every problem. */
 export class InputError extends Error {
   constructor(readonly problems: Problem[]) {
     super(listLines(problems.map(describeProblem)));
@@ -38,7 +38,7 @@ export function refuseAny(problems: Problem[]): void {
   if (problems.length > 0) throw new InputError(problems);
 }
 
-/** Runs `work`; if it refuses its input, adds the reasons to `problems` under `place` and returns nothing. */
+/** Runs `work`. If that throws an InputError, adds its problems, located by `place`, and returns undefined. */
 export function collect<T>(problems: Problem[], place: Partial<Problem>, work: () => T): T | undefined {
   try {
     return work();

@@ -5,7 +5,7 @@ export const squeeze = (name: string): string => name.toLowerCase().replace(/[^a
 
 export interface Nearest {
   name: string;
-  /** Whether the word can be taken for a misspelling of it. */
+  /** Whether the given word is probably a misspelling of this name. */
   isClose: boolean;
 }
 

@@ -1,4 +1,5 @@
 import { isIP, isIPv4 } from "node:net";
+import { IPv4 } from "ipaddr.js";
 import * as z from "zod";
 import { check, quoted } from "./faults";
 import { isPartition } from "./partitions";
@@ -6,14 +7,14 @@ import { InputError, Problem } from "./problems";
 
 export const MAX_MACHINES = 20_000;
 
-/** Checks a program's arguments, and refuses them with every fault, each under `place`. */
+/** Validates a program's arguments. Throws an InputError with every fault, each located by `place`. */
 export function parse<S extends z.ZodType>(schema: S, value: unknown, place: Partial<Problem> = {}): z.output<S> {
   const { data, faults } = check(schema, value);
   if (faults.length === 0) return data as z.output<S>;
   throw new InputError(faults.map((one) => ({ ...place, ...quoted(one) })));
 }
 
-/** Text that `read` turns into its usual form. A refusal of an argument quotes the text, so this is not for secrets. */
+/** A schema for text that `read` normalizes. Its error quotes the text, so do not use it for secrets. */
 export function readAs<T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T, string> {
   return z.string().transform((text, context) => {
     const value = read(text.trim());
@@ -33,7 +34,7 @@ export function fault(context: z.RefinementCtx, path: PropertyKey | PropertyKey[
 }
 
 export function normalMac(text: string): string | undefined {
-  // One such as 192.168.100.200 has twelve digits too.
+  // An IPv4 address such as 192.168.100.200 has twelve digits too.
   if (isIPv4(text)) return undefined;
   const octets = text.split(/[:\- ]/);
   const padded = octets.length === 6 && octets.every((octet) => /^[0-9a-f]{1,2}$/i.test(octet));
@@ -42,15 +43,11 @@ export function normalMac(text: string): string | undefined {
 }
 
 export function netmaskOf(prefixLength: number): string {
-  const bits = 2 ** 32 - 2 ** (32 - prefixLength);
-  return [24, 16, 8, 0].map((shift) => (bits >>> shift) & 255).join(".");
+  return IPv4.subnetMaskFromPrefixLength(prefixLength).toString();
 }
 
-const NETMASKS: string[] = Array.from({ length: 33 }, (_, length) => netmaskOf(length));
-
 export function prefixLengthOf(netmask: string): number | undefined {
-  const length = NETMASKS.indexOf(netmask);
-  return length < 0 ? undefined : length;
+  return isIPv4(netmask) ? (IPv4.parse(netmask).prefixLengthFromSubnetMask() ?? undefined) : undefined;
 }
 
 export const INTERFACE_NAME = /^[\w.-]{1,15}$/;
@@ -78,19 +75,20 @@ export const PARTITION_AS_DISK = "is a partition; name the whole disk, such as /
 export const wholeDisk = devicePath.superRefine((text, context) => {
   if (isPartition(text)) context.addIssue({ code: "custom", message: PARTITION_AS_DISK, params: { text } });
 });
-/** A refusal does not quote it, as it may be a private key. */
+/** The error does not quote the value, which may be a private key pasted by mistake. */
 export const sshKey = z
   .string()
   .trim()
   .regex(/^(?!-----)\S+ [^\p{Cc}\p{Zl}\p{Zp}]+$/u, "must be one public SSH key, on one line");
 export const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 
-/** Stack files turn an unquoted `2` or `true` into a number or boolean where text is meant. */
-export const scalarText = z
+export const scalarAsText = z
   .union([z.string(), z.number(), z.boolean()], { error: "must be text" })
   .transform((value) => String(value));
+/** Text. A number or boolean is tolerated, as stack files turn an unquoted `2` or `true` into one. */
+export const scalarText = scalarAsText.meta({ shownAs: z.string() });
 
-/** Our YAML keeps `2400.0` as text, and people put numbers in quotes. */
+/** Converts numeric text: our YAML reader keeps `2400.0` as text, and people put numbers in quotes. */
 export const asNumber = (given: unknown): unknown =>
   typeof given === "string" && /^-?\d+(\.\d*)?(e[-+]?\d+)?$/i.test(given) ? Number(given) : given;
 
@@ -114,9 +112,11 @@ export function describeDuration(milliseconds: number): string {
   return Object.entries(parts).reduce((text, [unit, count]) => (count > 0 ? text + count + unit : text), "") || "0s";
 }
 
-export const taint = z.strictObject({
-  key: labelKey,
-  value: labelValue.optional(),
-  effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
-});
+export const taint = z
+  .strictObject({
+    key: labelKey,
+    value: labelValue.optional().describe("@default none"),
+    effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+  })
+  .meta({ title: "TaintArgs" });
 export type Taint = z.output<typeof taint>;

@@ -4,11 +4,11 @@ import { loadYaml, Source } from "./yaml";
 /** A node of a YAML text, with the offset at which it starts. An alias is the node that it names. */
 export interface YamlNode {
   offset: number;
-  /** Of a scalar. */
+  /** A scalar's value. */
   text?: string;
-  /** Of a sequence. */
+  /** A sequence's items. */
   items?: YamlNode[];
-  /** Of a mapping: in order, with repeated keys and `<<` as they were written. */
+  /** A mapping's entries, in order, with repeated keys and `<<` as they were written. */
   pairs?: [key: YamlNode, value: YamlNode][];
 }
 
@@ -16,9 +16,9 @@ const ANY_TAG = (["scalar", "sequence", "mapping"] as const).map((kind) => new T
 const SCHEMA = FAILSAFE_SCHEMA.extend(ANY_TAG);
 const SPACE_AND_COMMENTS = /(?:\s+|#.*)*/y;
 
-/** The documents of a text as nodes, for those who need to say where something was written. */
+/** Parses a text into nodes that know their offsets, so that messages can give a line. */
 export function yamlTree(text: string, source: Source): YamlNode[] {
-  // The parser gives only values, so each scalar is swapped for a ticket that leads to its node. That keeps repeated
+  // The parser gives only values, so each scalar is swapped for a unique key into `nodes`. That keeps repeated
   // keys apart, too.
   const nodes = new Map<unknown, YamlNode>();
   const nodeOf = (value: unknown, offset: number): YamlNode => nodes.get(value) ?? { offset };

@@ -32,7 +32,7 @@ const CAUSES: [RegExp, string][] = [
   [/^/, "is not valid YAML: check the indentation, and put quotes around a value with : # @ or % in it"],
 ];
 
-/** What comes along when YAML is copied from a web page. It derails the parser on its own line, or on the next. */
+/** Characters left by copying YAML from a web page. The parser fails on their line, or on the next. */
 const PASTED: [RegExp, string][] = [
   [/^```/m, "is not valid YAML: remove the ``` lines around it"],
   [/(^ *|:)\u00a0/m, "is not valid YAML: it has a no-break space where a plain one is needed"],
@@ -52,7 +52,7 @@ interface Size {
 
 type Listener = (event: yaml.EventType, state: yaml.State) => void;
 
-/** Adds up what aliases repeat as they are met, so that a text is refused before any of it is expanded. */
+/** Counts what aliases would expand to while parsing, so that an alias bomb is refused before it is expanded. */
 function aliasCounter(stop: (line: number, message: string) => never): Listener {
   const sizes = new Map<object, Size>();
   const total: Size = { values: 0, characters: 0 };
@@ -84,7 +84,7 @@ function aliasCounter(stop: (line: number, message: string) => never): Listener 
   };
 }
 
-/** Refuses a text of too many small parts, before the parser spends memory on each. */
+/** Refuses a text with too many lines and list items, before the parser allocates memory for each. */
 export function limitEntries(text: string, file: string): void {
   const starts = /\r\n?|[\n,[{]|- /g;
   for (let count = 1; starts.test(text); count++) {

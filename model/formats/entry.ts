@@ -6,7 +6,7 @@ import { hostName, MAX_MACHINES } from "../common/values";
 export interface Entry {
   name: string;
   args: JsonObject;
-  /** What messages call it. Nothing, if its name could be a password that slid there. */
+  /** The machine's name in messages. Absent if a syntax error may have put a password where the name belongs. */
   subject: string | undefined;
   /** Whether it comes from a file. No message quotes what a file says. */
   isImported: boolean;
@@ -33,7 +33,7 @@ export function pathOf(field: string): string[] {
   return [...field.matchAll(/\["((?:\\.|[^"\\])*)"\]|[^.[\]]+/g)].map(([step, quoted]) => quoted ?? step);
 }
 
-/** What a format calls each argument: the first pattern that matches is replaced. */
+/** Translates argument names into a format's field names: the first pattern that matches is replaced. */
 export type FieldNames = [RegExp, string][];
 
 export function renameField(field: string, names: FieldNames): string {

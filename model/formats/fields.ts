@@ -5,7 +5,7 @@ import * as values from "../common/values";
 // Every field that a format has is in its schema, as one of three: used, `withoutEffect`, or `refused`. Any other key
 // is then an error.
 
-export const text = values.scalarText.optional();
+export const text = values.scalarAsText.optional();
 
 /** Kubernetes reads YAML 1.1, where `yes` and `off` are booleans too. */
 export const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" }).optional();
@@ -46,7 +46,7 @@ export function isBlank(value: unknown): boolean {
   return typeof value === "object" && value !== null ? Object.values(value).every(isBlank) : !value;
 }
 
-/** A field that would change a disk or a network in a way that we cannot. It may be blank, or say what happens anyway. */
+/** An unsupported disk or network setting. It is accepted only if it is blank or one of the `harmless` values. */
 export function refusedField(why: string, ...harmless: (string | number | boolean)[]): z.ZodType<undefined> {
   const isHarmless = (value: unknown): boolean =>
     harmless.length === 0 || value === undefined
@@ -62,7 +62,7 @@ export function refusedField(why: string, ...harmless: (string | number | boolea
 /** Fields, separated by spaces, that are refused unless they are blank. */
 export const refused = (names: string, why: string): object => named(names, refusedField(why));
 
-/** A mapping for a reader in Go that takes its keys in any letter case. */
+/** An object schema that takes its keys in any letter case, as readers written in Go do. */
 export function inAnyCase<S extends z.ZodRawShape>(shape: S): z.ZodType<z.output<z.ZodObject<S, z.core.$strict>>> {
   const spellings = new Map(Object.keys(shape).map((key) => [key.toLowerCase(), key]));
   const respelt = (given: unknown): unknown => {

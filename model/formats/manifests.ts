@@ -13,7 +13,7 @@ const textMap = z
   .optional();
 const NOT_THE_USERS = /^(kubectl\.kubernetes\.io\/last-applied-configuration$|pulumi-tinkerbell\/)/;
 
-/** Of an object's metadata, only what its author wrote. */
+/** The metadata that an object's author wrote, without what the API server adds. */
 export const metadataSchema = z.strictObject({
   name: values.scalarText.default(""),
   namespace: text,

@@ -34,7 +34,7 @@ export function parseDocuments(file: string, given: string, lineAt: (line: numbe
   // Files that were joined with `cat` keep their byte order marks.
   const text = given.replace(/\r{1,2}\n|\r/g, "\n").replace(/^\ufeff/gm, "");
   const isGarbled = text.includes(UNREADABLE);
-  // Only a fault needs a line, so the text is not searched for them until one is asked for.
+  // Line numbers are needed only for errors, so they are worked out on first use.
   let places: { roots: YamlNode[]; lineOf: (offset: number) => number } | undefined;
   return yamlValues(text, { file, lineAt }).flatMap((value, index) => {
     const lineOf = (field: string, part: string = ""): number => {
@@ -76,7 +76,7 @@ function garbledIn(value: unknown, path: PropertyKey[] = []): PropertyKey[][] {
   return Object.entries(isObject(value) ? value : {}).flatMap(([key, inner]) => garbledIn(inner, [...path, key]));
 }
 
-/** Checks a document, and refuses it with the line of every fault. What the schema keeps is what counts as used. */
+/** Validates a document, and reports each fault with its line. A field counts as used if the schema keeps it. */
 export function parseDocument<S extends z.ZodType>(schema: S, document: YamlDocument, subject?: string): z.output<S> {
   const { file, lineOf, isGarbled } = document;
   const { data, faults } = check(schema, document.value);

@@ -127,7 +127,7 @@ export function checksOf(rules: HardwareCharacteristics, details: HardwareDetail
   const { vendor, minorVersion, majorVersion } = rules.firmware?.bios ?? {};
   const bios = details.firmware?.bios;
   const product = details.systemVendor?.productName;
-  // Despite their names these are a lower and an upper bound, and Metal3 ignores one alone.
+  // Despite their names these are a lower and an upper bound, and Metal3 applies them only if both are given.
   const versions = [
     ...textRule("firmware.bios.minorVersion", minorVersion, bios?.version, (a, b) => sortable(a) >= sortable(b)),
     ...textRule("firmware.bios.majorVersion", majorVersion, bios?.version, (a, b) => sortable(a) <= sortable(b)),

@@ -14,12 +14,19 @@ export type { HardwareCharacteristics };
 
 const LABEL_PREFIX = "hardwareclassification.metal3.io/";
 
-const classificationSchema = z
+export const classificationSchema = z
   .strictObject({
-    name: z.string().optional(),
-    namespace: values.namespaceName.optional(),
-    hardwareCharacteristics: characteristicsSchema.optional(),
-    file: z.string().min(1, "is empty").optional(),
+    name: z
+      .string()
+      .optional()
+      .describe("The last part of the label. @default the manifest's name, else the component's"),
+    namespace: values.namespaceName
+      .optional()
+      .describe("Without an inventory. @default config `tinkerbell:namespace`, else `tink-system`"),
+    hardwareCharacteristics: characteristicsSchema
+      .optional()
+      .describe("Metal3's rules, in its units: see docs/classification.md."),
+    file: z.string().min(1, "is empty").optional().describe("A Metal3 HardwareClassification manifest."),
   })
   .superRefine((args, context) => {
     if (!args.hardwareCharacteristics === !args.file) {
@@ -97,7 +104,7 @@ export function compileProfile(readText: ReadText, defaultName: string, input: u
 
 function describeFailure({ rule, wanted, found, verdict }: Check): string {
   if (found === undefined) return `${rule} is ${wanted}, and the machine's is unknown`;
-  return `${rule} is ${wanted}, and the machine has ${found}${verdict === undefined ? ", which cannot decide it" : ""}`;
+  return `${rule} is ${wanted}, and the machine has ${found}${verdict === undefined ? ", which is too imprecise to tell" : ""}`;
 }
 
 export function classify(profile: Profile, hardware: HardwareObject[]): ClassificationResult {

@@ -8,7 +8,7 @@ import { rootDeviceOf } from "./root-device";
 
 type Machines = Record<string, DeclaredMachine>;
 
-/** What an inspection was of. Another BMC or other MACs mean another machine. */
+/** A digest of what was inspected. A different BMC or different MACs mean a different machine. */
 export function inspectionSource({ bmc, interfaces }: DeclaredMachine): string {
   return digest([bmc?.address, bmc?.systemName, bmc?.certificateVerification, interfaces.map((nic) => nic.mac)]);
 }
@@ -30,7 +30,7 @@ export function credentialsOf(
   };
 }
 
-/** The machines to inspect: new ones, and those that failed, unless it was for a password that is still the same. */
+/** The machines to inspect: new ones and failed ones. A rejected login is retried only if it may have changed. */
 export function dueInspections(machines: Machines, kube: KubeView): string[] {
   const isDue = ([name, machine]: [string, DeclaredMachine]): boolean => {
     if (!machine.inspect) return false;
@@ -44,7 +44,7 @@ export function dueInspections(machines: Machines, kube: KubeView): string[] {
     .map(([name]) => name);
 }
 
-/** The machines with their inspections, and with the disk that their hints choose first. `undefined` is one still due. */
+/** Adds inspection results, and puts the disk that the hints choose first. An `undefined` inspection is pending. */
 export function withFindings(
   machines: Machines,
   kube: KubeView,

@@ -6,7 +6,7 @@ import { annotationOf, HardwareObject } from "../tinkerbell/kubernetes";
 
 const AGENT_ATTRIBUTES = "tinkerbell.org/agent-attributes";
 
-/** Others write these facts, so one that is malformed is unknown and spoils no other. */
+/** Other programs write these facts, so a malformed one is treated as unknown and the rest are kept. */
 export function lenient<S extends z.ZodType>(schema: S): z.ZodCatch<z.ZodOptional<S>> {
   return schema.optional().catch(undefined);
 }
@@ -95,7 +95,7 @@ function diskOf(device: z.output<typeof blockDevice>, inBand: boolean): Disk {
   return { name: name && inBand ? `/dev/${name}` : undefined, ...facts };
 }
 
-/** Links that the installer makes for itself. */
+/** Virtual interfaces that the installer OS creates. */
 const VIRTUAL_LINK = /^(lo$|docker|veth|br-|bond|dummy|nerdctl|cni)|\.\d+$/;
 
 function nicsOf(adapters: Attributes["networkInterfaces"], inBand: boolean): HardwareDetails["nics"] {
@@ -138,7 +138,7 @@ function fromAttributes(value: unknown, inBand: boolean): HardwareDetails {
   };
 }
 
-/** Without the sections that say nothing; nothing at all if none is left. */
+/** Drops empty sections, and returns undefined if none is left. */
 export function withoutBlanks<T extends JsonObject>(facts: T): T | undefined {
   const entries = Object.entries(plain(facts))
     .map(([key, value]) => [key, isObject(value) ? withoutBlanks(value) : value])

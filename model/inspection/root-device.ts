@@ -75,7 +75,7 @@ function satisfies(disk: Disk, hints: RootDeviceHints, disks: Disk[]): Match {
   return allHold(matches);
 }
 
-/** The path that the hints spell out, if they say nothing else that would need checking. */
+/** The device path, if the only hint is one that gives it directly. */
 function pathInHints(hints: RootDeviceHints): string | undefined {
   const keys = Object.keys(hints);
   if (keys.length > 1) return undefined;
@@ -111,7 +111,7 @@ export function rootDeviceOf(machine: Machine, details: HardwareDetails | undefi
   const profile = machine.disks?.length ? undefined : machine.hardwareProfile;
   const hints = own ?? stated(profile && PROFILE_HINTS[profile]);
   if (!hints) return undefined;
-  // A password may have slid into a hint that is text.
+  // A syntax error may have put a password in a hint, so only hints of a known form are shown.
   const shown = JSON.stringify(hints, (_key, hint: unknown) =>
     typeof hint === "string" && !/^(\/dev\/[\w/.:-]+|\d+(:\d+){3}|0x[0-9a-f]+)$/i.test(hint) ? "…" : hint,
   );

@@ -8,22 +8,37 @@ import { Entry, limitMachines, Warn } from "../formats/entry";
 import { valueAt } from "../formats/yaml-documents";
 import { rootDeviceOf } from "../inspection/root-device";
 import { parseBmcAddress } from "../machine/bmc-address";
-import { Machine, MachineArgs, machineSchema } from "../machine/machine";
+import { Machine, machineFields, machineSchema } from "../machine/machine";
 import { DeclaredMachine } from "../machine/manifests";
 import { importFiles } from "./importers";
 import { repeatsIn } from "./repeats";
 
-/** Checked once merged, because no layer need be a whole machine. */
+/** Checked only after merging, as a file, `defaults` and `overrides` may each give just part of a machine. */
 const someArguments = z.custom<JsonObject>(isObject, "must be an object of a machine's arguments");
+const wholeMachine = someArguments.meta({ shownAs: machineFields });
+const partOfMachine = someArguments.meta({ shownAs: machineFields, partial: true });
 
-const inventorySchema = z
+export const inventorySchema = z
   .strictObject({
-    namespace: values.namespaceName.optional(),
-    files: z.array(z.string().min(1, "is empty")).optional(),
-    machines: z.record(z.string(), someArguments).optional(),
-    defaults: someArguments.optional(),
-    overrides: z.record(z.string(), someArguments).optional(),
-    inspect: z.literal("redfish").optional(),
+    namespace: values.namespaceName
+      .optional()
+      .describe("For machines that name none. @default config `tinkerbell:namespace`, else `tink-system`"),
+    files: z
+      .array(z.string().min(1, "is empty"))
+      .optional()
+      .describe("hardware.csv, Tinkerbell or Metal3 manifests, or an install-config.yaml. @default none"),
+    machines: z.record(z.string(), wholeMachine).optional().describe("By name. @default none"),
+    defaults: partOfMachine
+      .optional()
+      .describe("For what a machine leaves out, such as its BMC password. @default none"),
+    overrides: z
+      .record(z.string(), partOfMachine)
+      .optional()
+      .describe("By name: merged into that machine's arguments. @default none"),
+    inspect: z
+      .literal("redfish")
+      .optional()
+      .describe("Reads each machine's details from its BMC. @default no inspection"),
   })
   .superRefine((args, context) => {
     if (!args.machines && !args.files?.length) values.fault(context, [], "needs `files` or `machines`");
@@ -33,7 +48,7 @@ const bmcOf = (args: JsonObject): JsonObject => (isObject(args.bmc) ? args.bmc :
 
 const has = (args: JsonObject, field: string): boolean => valueAt(args, field) !== undefined;
 
-/** Hints choose the first disk, so those of a lower layer would defeat a layer that names the disks. */
+/** Drops inherited hints if `upper` names the disks, as the hints would otherwise replace its first disk. */
 function beneath(lower: JsonObject, upper: JsonObject): JsonObject {
   return upper.disks && !upper.rootDeviceHints ? { ...lower, rootDeviceHints: undefined } : lower;
 }
@@ -110,7 +125,7 @@ function checkAll(entries: Entry[], problems: Problem[]): [string, Machine][] {
 }
 
 /** The machines in the files, as arguments for Hardware. Credentials that the files leave out are left to the caller. */
-export function readInventory(readText: ReadText, files: string[], warn?: Warn): Record<string, MachineArgs> {
+export function readInventory(readText: ReadText, files: string[], warn?: Warn): Record<string, Machine> {
   const problems: Problem[] = [];
   const entries = importFiles(readText, values.parse(inventorySchema, { files }).files ?? [], problems, warn);
   const standIn = { bmc: { username: "-", password: "-" } };
@@ -124,7 +139,7 @@ export function readInventory(readText: ReadText, files: string[], warn?: Warn):
 
 interface Surroundings {
   warn?: Warn;
-  /** The BMCs that others, such as a Cluster's fencing, lay over the machines, by name. */
+  /** BMC settings by machine name, such as a Cluster's fencing credentials. They override the machine's own. */
   bmcsOf?: (entries: () => Entry[], problems: Problem[]) => [string, JsonObject][];
 }
 
@@ -150,7 +165,7 @@ export function assembleInventory(
 
   const overrides = new Map(Object.entries(args.overrides ?? {}));
   const names = new Set(entries.map((entry) => entry.name));
-  // An override is not at fault if its machine may be in what could not be read.
+  // If a file could not be read, an override's machine may be in it, so unknown names are not reported.
   const unknown = problems.length > 0 ? [] : [...overrides.keys()].filter((name) => !names.has(name));
   for (const name of unknown)
     problems.push({ field: `overrides.${name}`, message: "is not a machine of this inventory" });

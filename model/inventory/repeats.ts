@@ -7,7 +7,7 @@ import { parseBmcAddress } from "../machine/bmc-address";
 import { defaultBmcName, defaultSecretName } from "../machine/manifests";
 import { BmcMachineObject } from "../tinkerbell/kubernetes";
 
-/** Something that only one machine may have, unless all agree on `shared`. */
+/** A value that must be unique, unless every machine that uses it has the same `shared`. */
 interface Claim {
   field: string;
   what: string;
@@ -82,7 +82,7 @@ export function repeatsIn(entries: Entry[]): Problem[] {
       const first = owners.get(claim.what);
       if (!first) owners.set(claim.what, { entry, claim });
       if (!first || (claim.shared && claim.shared === first.claim.shared)) continue;
-      // Names that derive from a repeated name are no news.
+      // The BMC and Secret names derive from the machine's name, whose repeat is already reported.
       if (first.entry.name === entry.name && /^bmc\.(name|secret)$/.test(claim.field)) continue;
       const { file, line } = first.entry.placeOf(first.claim.field);
       const other = `${first.entry.subject ?? "another machine"}${file ? ` (${file}:${line})` : ""}`;

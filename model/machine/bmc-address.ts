@@ -2,7 +2,7 @@ import { JsonObject } from "../common/json";
 
 export interface BmcAddress {
   protocol: "ipmi" | "redfish";
-  /** Without brackets. */
+  /** An IPv6 address has no brackets here. */
   host: string;
   port: number;
   /** Redfish only: whether it is reached over HTTPS. */
@@ -40,7 +40,7 @@ export function parseBmcAddress(address: string): BmcAddress | undefined {
   return { protocol: "redfish", driver, host, port: Number(url.port || (tls ? 443 : 80)), tls, systemPath };
 }
 
-/** Such as `/Systems/2` or `/Systems/Node3`: there is then a first system too. */
+/** Whether the address names a system other than the BMC's first, such as `/Systems/2` or `/Systems/Node3`. */
 export function namesLaterSystem(address: string = ""): boolean {
   return /\/Systems\/(System\.Embedded\.|Node|Blade)?([2-9]|[1-9]\d)\/*$/i.test(address);
 }

@@ -40,16 +40,21 @@ export type Nic = z.output<typeof nic>;
 const bios = z.strictObject({ vendor: text, version: text, date: text });
 const systemVendor = z.strictObject({ manufacturer: text, productName: text, serialNumber: text });
 
-/** What is known of a machine's hardware, in Metal3's shape and units. An absent fact is unknown. */
-export const hardwareDetailsSchema = z.strictObject({
-  cpu: cpu.optional(),
-  ramMebibytes: count,
-  ramMebibytesRange: range.optional(),
-  storage: z.array(disk).optional(),
-  nics: z.array(nic).optional(),
-  firmware: z.strictObject({ bios: bios.optional() }).optional(),
-  systemVendor: systemVendor.optional(),
-});
+export const hardwareDetailsSchema = z
+  .strictObject({
+    cpu: cpu.optional(),
+    ramMebibytes: count,
+    ramMebibytesRange: range.optional(),
+    storage: z.array(disk).optional(),
+    nics: z.array(nic).optional(),
+    firmware: z.strictObject({ bios: bios.optional() }).optional(),
+    systemVendor: systemVendor.optional(),
+  })
+  .meta({
+    title: "HardwareDetails",
+    summary: "What is known of a machine's hardware, in Metal3's shape and units. An absent fact is unknown.",
+    data: true,
+  });
 export type HardwareDetails = z.output<typeof hardwareDetailsSchema>;
 
 /** Sources list a NIC once for each address. The members of a bond may share a MAC, but have names of their own. */
@@ -64,7 +69,7 @@ export function mergedNics(listed: Nic[]): Nic[] {
   return [...nics.values()];
 }
 
-/** What a source's words for a disk, such as `SAS HDD` or `NVMe`, say of it. Words that say neither leave it unknown. */
+/** Derives a disk's type from labels such as `SAS HDD` or `NVMe`. Unclear labels leave it unknown. */
 export function mediumOf(...words: (string | undefined)[]): Pick<Disk, "type" | "rotational"> {
   const said = words.join(" ");
   const [spins, isFlash] = [/hdd|smr|hard ?d/i.test(said), /ssd|solid|flash/i.test(said)];
@@ -73,7 +78,7 @@ export function mediumOf(...words: (string | undefined)[]): Pick<Disk, "type" | 
   return isFlash ? { type: "SSD", rotational: false } : {};
 }
 
-/** What a number may be. Sources write 0 for what they could not measure. */
+/** The range of a measured value. Sources write 0 for what they could not measure. */
 export function rangeOf(exact: number | undefined, rounded?: Range): Range | undefined {
   return exact ? { min: exact, max: exact } : rounded;
 }
@@ -92,18 +97,20 @@ export function allHold(matches: Match[]): Match {
   return matches.includes(undefined) ? undefined : true;
 }
 
-export const rootDeviceHintsSchema = z.strictObject({
-  deviceName: text,
-  hctl: text,
-  serialNumber: text,
-  wwn: text,
-  wwnWithExtension: text,
-  wwnVendorExtension: text,
-  model: text,
-  vendor: text,
-  minSizeGigabytes: count,
-  rotational: z.boolean().optional(),
-});
+export const rootDeviceHintsSchema = z
+  .strictObject({
+    deviceName: text,
+    hctl: text,
+    serialNumber: text,
+    wwn: text,
+    wwnWithExtension: text,
+    wwnVendorExtension: text,
+    model: text,
+    vendor: text,
+    minSizeGigabytes: count,
+    rotational: z.boolean().optional(),
+  })
+  .meta({ title: "RootDeviceHints", data: true });
 export type RootDeviceHints = z.output<typeof rootDeviceHintsSchema>;
 
 export const hardwareProfileSchema = z.enum(["unknown", "libvirt", "openstack", "dell", "dell-raid", "empty"]);

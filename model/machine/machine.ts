@@ -11,19 +11,22 @@ const servers = z.array(values.ipAddress).optional();
 
 const interfaceSchema = z
   .strictObject({
-    mac: values.mac,
-    ip: values.addressWithPrefix.optional(),
-    gateway: values.ipAddress.optional(),
-    vlan: z.int("must be a number from 1 to 4094").min(1).max(4094).optional(),
-    name: values.interfaceName.optional(),
-    hostname: values.hostName.optional(),
-    nameServers: servers,
-    timeServers: servers,
-    netboot: z.boolean().optional(),
+    mac: values.mac.describe("In any usual spelling."),
+    ip: values.addressWithPrefix
+      .optional()
+      .describe("IPv4 with its prefix length, such as `10.0.0.11/24`. @default none, for Smee's proxy mode"),
+    gateway: values.ipAddress.optional().describe("@default none"),
+    vlan: z.int("must be a number from 1 to 4094").min(1).max(4094).optional().describe("1 to 4094. @default untagged"),
+    name: values.interfaceName.optional().describe("Such as `eth0`. @default none"),
+    hostname: values.hostName.optional().describe("@default the machine's"),
+    nameServers: servers.describe("@default the machine's"),
+    timeServers: servers.describe("@default the machine's"),
+    netboot: z.boolean().optional().describe("Whether it may netboot. @default only the first interface may"),
   })
   .superRefine((nic, context) => {
     if (nic.gateway && !nic.ip) values.fault(context, "gateway", "needs an ip");
-  });
+  })
+  .meta({ title: "InterfaceArgs" });
 
 const bmcSchema = z
   .strictObject({
@@ -32,17 +35,35 @@ const bmcSchema = z
       .string()
       .trim()
       .refine((address) => parseBmcAddress(address) !== undefined, `must be ${BMC_ADDRESS_FORMS}`)
-      .optional(),
-    username: z.string().min(1, "is empty").optional(),
-    password: z.string().min(1, "is empty").optional(),
-    secret: values.objectName.optional(),
-    secretNamespace: values.namespaceName.optional(),
-    name: values.objectName.optional(),
-    systemName: z.string().min(1).optional(),
-    certificateVerification: z.enum(["Enabled", "Disabled"]).optional(),
-    connection: passthrough.optional(),
-    labels: values.labels.optional(),
-    annotations: annotations.optional(),
+      .optional()
+      .describe(
+        "As in Metal3: `10.0.1.11`, `ipmi://host:623`, `redfish://host:443`, `idrac-virtualmedia+https://host`.",
+      ),
+    username: z
+      .string()
+      .min(1, "is empty")
+      .optional()
+      .describe("With `password`, makes the Secret. Always kept secret."),
+    password: z.string().min(1, "is empty").optional().describe("Always kept secret."),
+    secret: values.objectName
+      .optional()
+      .describe("The Secret's name. Without a password, one that exists. @default `bmc-<name>-auth`"),
+    secretNamespace: values.namespaceName.optional().describe("@default the Hardware's"),
+    name: values.objectName
+      .optional()
+      .describe("The BMC Machine's name. Without an address, one that exists. @default `bmc-<name>`"),
+    systemName: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The `Name`, not the id, of the Redfish system, where one BMC has several. @default the only one"),
+    certificateVerification: z
+      .enum(["Enabled", "Disabled"])
+      .optional()
+      .describe('For `inspect` only: Rufio verifies no certificate. @default "Enabled"'),
+    connection: passthrough.optional().describe("Merged into the BMC Machine's `spec.connection`. @default nothing"),
+    labels: values.labels.optional().describe("For the BMC Machine. @default none"),
+    annotations: annotations.optional().describe("For the BMC Machine. @default none"),
   })
   .superRefine((bmc, context) => {
     if (bmc.username && !bmc.password) values.fault(context, "password", "is required with a username");
@@ -52,45 +73,90 @@ const bmcSchema = z
     if (bmc.address && !bmc.username && !bmc.password && !bmc.secret && !bmc.connection) {
       values.fault(context, [], "needs a username and password, or the name of an existing `secret`");
     }
-  });
+  })
+  .meta({ title: "BmcArgs" });
 
 /** Kubernetes allows 256 KiB of annotations and about 1.5 MiB for a whole object. */
 const MAX_USER_DATA = 512 * 1024;
 const MAX_NETWORK_DATA = 64 * 1024;
 
-const machineFields = z.strictObject({
-  namespace: values.namespaceName.optional(),
-  interfaces: z.array(interfaceSchema).min(1, "needs at least one interface").max(64),
-  hostname: values.hostName.optional(),
-  sshPort: z.int().min(1).max(65_535).optional(),
-  nameServers: servers,
-  timeServers: servers,
-  arch: z.enum(["x86_64", "aarch64"]).optional(),
-  uefi: z.boolean().optional(),
-  allowPXE: z.boolean().optional(),
-  disks: z.array(values.wholeDisk).max(256).optional(),
-  labels: values.labels.optional(),
-  annotations: annotations.optional(),
-  agentID: values.matching(/^[\w:.-]{1,200}$/, "an agent ID (letters, digits and _:.-)").optional(),
-  userData: z.string().max(MAX_USER_DATA, "is longer than the limit of 512 KiB").optional(),
-  networkData: z.string().max(MAX_NETWORK_DATA, "is longer than the limit of 64 KiB").optional(),
-  bmc: bmcSchema.optional(),
-  spec: z.looseObject({ disks: specDisks }).optional(),
-  details: hardwareDetailsSchema.optional(),
-  inspect: z.literal("redfish").optional(),
-  rootDeviceHints: rootDeviceHintsSchema.optional(),
-  hardwareProfile: hardwareProfileSchema.optional(),
-  consumerRef: z
-    .strictObject({
-      apiVersion: z.string().optional(),
-      kind: z.string().optional(),
-      namespace: z.string().optional(),
-      name: z.string().min(1),
-    })
-    .optional(),
-  taints: z.array(values.taint).optional(),
-  description: z.string().max(4096).optional(),
-});
+export const machineFields = z
+  .strictObject({
+    namespace: values.namespaceName.optional().describe("@default config `tinkerbell:namespace`, else `tink-system`"),
+    interfaces: z.array(interfaceSchema).min(1, "needs at least one interface").max(64),
+    hostname: values.hostName.optional().describe("@default the object's name"),
+    sshPort: z
+      .int()
+      .min(1)
+      .max(65_535)
+      .optional()
+      .describe("Where the installed system's SSH server listens. @default 22"),
+    nameServers: servers.describe("IP addresses. @default none"),
+    timeServers: servers.describe("IP addresses. @default none"),
+    arch: z.enum(["x86_64", "aarch64"]).optional().describe('@default "x86_64"'),
+    uefi: z.boolean().optional().describe("False for legacy BIOS. @default true"),
+    allowPXE: z
+      .boolean()
+      .optional()
+      .describe("Opens netboot when the Hardware is made, or when this argument changes. @default false"),
+    disks: z
+      .array(values.wholeDisk)
+      .max(256)
+      .optional()
+      .describe("Devices. Actions use the first unless told otherwise. @default none"),
+    labels: values.labels.optional().describe("@default none"),
+    annotations: annotations.optional().describe("@default none"),
+    agentID: values
+      .matching(/^[\w:.-]{1,200}$/, "an agent ID (letters, digits and _:.-)")
+      .optional()
+      .describe("Used by Tinkerbell v0.23.0 and later. @default the boot MAC"),
+    userData: z
+      .string()
+      .max(MAX_USER_DATA, "is longer than the limit of 512 KiB")
+      .optional()
+      .describe("Served by the metadata service and used by `cloudImage`. Always kept secret. @default none"),
+    networkData: z
+      .string()
+      .max(MAX_NETWORK_DATA, "is longer than the limit of 64 KiB")
+      .optional()
+      .describe(
+        "A cloud-init network configuration for `cloudImage`. Always kept secret. @default made from `interfaces`",
+      ),
+    bmc: bmcSchema.optional().describe("@default none: a person boots the machine"),
+    spec: z
+      .looseObject({ disks: specDisks })
+      .optional()
+      .describe(
+        "Merged into the Hardware's `spec`; `interfaces` join by position. Always kept secret. @default nothing",
+      ),
+    details: hardwareDetailsSchema
+      .optional()
+      .describe("Facts about the hardware, in Metal3's shape. @default what inspection or Tinkerbell finds"),
+    inspect: z
+      .literal("redfish")
+      .optional()
+      .describe("Reads the details from the BMC, from the deploying machine. @default no inspection"),
+    rootDeviceHints: rootDeviceHintsSchema
+      .optional()
+      .describe("Picks the first disk from the details. @default `disks` as given"),
+    hardwareProfile: hardwareProfileSchema.optional().describe("Supplies default hints, as in Metal3. @default none"),
+    consumerRef: z
+      .strictObject({
+        apiVersion: z.string().optional(),
+        kind: z.string().optional(),
+        namespace: z.string().optional(),
+        name: z.string().min(1),
+      })
+      .meta({ title: "ConsumerRefArgs" })
+      .optional()
+      .describe("Marks the machine as taken, so that no pool picks it. @default free"),
+    taints: z
+      .array(values.taint)
+      .optional()
+      .describe("Passed to the node when the machine joins a Cluster. @default none"),
+    description: z.string().max(4096).optional().describe("@default none"),
+  })
+  .meta({ title: "MachineArgs" });
 
 export const machineSchema = machineFields.superRefine((machine, context) => {
   if (machine.inspect && parseBmcAddress(machine.bmc?.address ?? "")?.protocol !== "redfish") {
@@ -103,12 +169,10 @@ export const machineSchema = machineFields.superRefine((machine, context) => {
   }
 });
 
-/** A machine as users write it, with plain values. */
-export type MachineArgs = z.input<typeof machineFields>;
 /** A machine once checked, with its MACs and addresses in their usual form. */
 export type Machine = z.output<typeof machineFields>;
 
-/** The interfaces marked `netboot`, or else the first that is not marked against it. */
+/** The MACs of the interfaces with `netboot: true`, or else of the first one without `netboot: false`. */
 export function netbootMacsOf({ interfaces }: Pick<Machine, "interfaces">): string[] {
   const chosen = interfaces.filter((nic) => nic.netboot === true);
   const nics = chosen.length > 0 ? chosen : interfaces.filter((nic) => nic.netboot !== false).slice(0, 1);

@@ -13,11 +13,11 @@ import { Machine, netbootMacsOf } from "./machine";
 
 export type DeclaredMachine = Machine & {
   namespace: string;
-  /** A digest of all this but the BMC's credentials, by which a rollout tells that the cluster has it. */
+  /** A digest of the machine without its BMC credentials. A rollout uses it to see that the Hardware is up to date. */
   source?: string;
 };
 
-/** Smee sends a lease of no time at all if this is left out. */
+/** Without this, Smee hands out leases of zero seconds. */
 export const LEASE_SECONDS = 86_400;
 
 function addressOf({ ip, gateway }: Machine["interfaces"][number]): NonNullable<HardwareInterface["dhcp"]>["ip"] {
@@ -34,7 +34,7 @@ function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
   return bmc && (bmc.name ?? defaultBmcName(name));
 }
 
-/** The `spec` passthrough on top. Its interfaces join ours by position, and have no say in `allowPXE`. */
+/** Merges the user's `spec` into ours. Its interfaces are matched by position, and cannot set `allowPXE`. */
 function withPassthrough(
   spec: JsonObject & { interfaces: HardwareInterface[] },
   passthrough: JsonObject = {},
@@ -52,7 +52,7 @@ function withPassthrough(
   return { ...overlay(spec, rest), interfaces: merged };
 }
 
-/** Hardware that was there before us gets only what the user said: a default could change a running machine. */
+/** Hardware that already existed gets only the fields that the user gave: a default could change a running machine. */
 export function hardwareManifest(name: string, machine: DeclaredMachine, withDefaults: boolean): HardwareObject {
   const byDefault = <T>(value: T): T | undefined => (withDefaults ? value : undefined);
   const hostname = machine.hostname ?? byDefault(name);
@@ -75,7 +75,7 @@ export function hardwareManifest(name: string, machine: DeclaredMachine, withDef
     interfaces,
     disks: machine.disks?.map((device) => ({ device })),
     bmcRef: bmcName && { apiGroup: "bmc.tinkerbell.org", kind: "Machine", name: bmcName },
-    // Discovery matches on agentID alone, and would give Hardware without one a twin.
+    // Auto-discovery matches on agentID alone, and would create a duplicate of Hardware that has none.
     agentID: machine.agentID ?? byDefault(netbootMacsOf(machine)[0]),
     userData: machine.userData,
     // The metadata service reads these, and not the DHCP ones.

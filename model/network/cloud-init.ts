@@ -15,7 +15,7 @@ const MAX_PACKED_KIB = 96;
 /** Each file has a slot of this size on the seed volume. */
 export const MAX_SEED_FILE_BYTES = 2 ** 20;
 
-/** Text as one word that means nothing to Go templates, YAML or a shell. */
+/** Compresses and encodes text, so that Go templates, YAML and the shell pass it on unchanged. */
 export function packed(text: string, field: string): string {
   if (Buffer.byteLength(text) > MAX_SEED_FILE_BYTES) refuse({ field, message: "is longer than the limit of 1 MiB" });
   const word = gzipSync(text, { level: 9 }).toString("base64");

@@ -2,7 +2,7 @@ import { isAddressed, Link } from "./netplan";
 
 export const NO_MEMBERS = "is a bond with no members";
 
-/** What makes a network impossible, whichever format it came from: the link's index, and why. */
+/** Finds contradictions in a network of any format. Each is given as the link's index and a message. */
 export function linkFaults(links: Link[]): [index: number, message: string][] {
   const named = new Map(links.map((link) => [link.name, link]));
   const isNic = (link: Link | undefined): boolean => !link?.bond && !link?.vlan;

@@ -74,7 +74,7 @@ function definitionOf(link: Link): JsonObject {
   const nameservers = { addresses: unlessEmpty(link.nameServers), search: unlessEmpty(link.searchDomains) };
   const overrides = (dhcp: JsonObject = {}): JsonObject | undefined =>
     Object.values(dhcp).some((value) => value !== undefined) ? dhcp : undefined;
-  // netplan wants them to be the same for both families.
+  // netplan requires the same DHCP overrides for IPv4 and IPv6.
   const shared = overrides(link.dhcp4) ?? overrides(link.dhcp6);
   return {
     // Without set-name, distributions that do not use netplan look for a NIC that already has the name.

@@ -25,7 +25,7 @@ const address = z
   })
   .transform(({ ip, "prefix-length": length, ...lives }) => ({
     cidr: withPrefix(ip, String(length)) ?? "",
-    // NMState prints leases and link-local addresses too, and passes over them when it reads.
+    // NMState prints leases and link-local addresses too, and ignores them when it reads.
     isStatic: Object.values(lives).every((life) => !life || life === "forever") && !/^fe80:/i.test(ip),
   }))
   .refine(({ cidr }) => cidr, { path: ["prefix-length"], error: "must be at most 32" });
@@ -118,7 +118,7 @@ const route = z.strictObject({
   ...refused("weight route-type source cwnd initcwnd initrwnd mtu lock-mtu quickack advmss vrf-name", CANNOT),
 });
 
-/** What is not to be brought up leaves a hole, so that the others keep their positions for messages. */
+/** Entries that are not to be brought up become `undefined`, so that the others keep their indexes in messages. */
 function unless<S extends z.ZodType>(states: string[], item: S): z.ZodType<z.output<S> | undefined> {
   return z.preprocess(
     (given) => (isObject(given) && states.includes(given.state as string) ? undefined : given),

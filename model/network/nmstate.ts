@@ -31,7 +31,7 @@ function dhcpOf(config: Family | undefined): Link["dhcp4"] {
   };
 }
 
-/** Settings of automatic addressing that cloud-init has no words for. They do no harm while that is off. */
+/** DHCP and autoconf settings that cloud-init cannot express. They are harmless while those are off. */
 function checkAddressing({ ipv4, ipv6 }: NmLink, fault: Fault): void {
   for (const [name, config] of Object.entries({ ipv4, ipv6 })) {
     if (!config?.enabled) continue;
@@ -137,7 +137,7 @@ export const nmstateSchema: z.ZodType<Network> = nmstateFields.transform((state,
   return { links, nameServers: dns?.server, searchDomains: dns?.search, hostname: state.hostname?.config || undefined };
 });
 
-/** What a host's file tells of the NIC that it boots from. */
+/** What is known of the boot NIC from the file that declares the host. */
 export interface BootNic {
   mac: string | undefined;
   name?: string;
@@ -145,7 +145,7 @@ export interface BootNic {
   sharesNetwork?: boolean;
 }
 
-/** Whether a Hardware's interface, with its one address and gateway, says all that the link does. */
+/** Whether the link fits in a Hardware interface, which holds only one address and one gateway. */
 function isSimple({
   mtu,
   dhcp4,
@@ -164,7 +164,7 @@ function isSimple({
   return Boolean(isStatic || isLeased) && isBlank([mtu, Boolean(dhcp6), dhcpByMac, acceptRa, more, searchDomains]);
 }
 
-/** The boot interface with its static address, and `networkData` if there is more to say than that. */
+/** The boot interface with its static address, plus `networkData` if the interface cannot hold the whole network. */
 export function networkArgs(boot: BootNic, network: Network | undefined): JsonObject {
   const { nameServers, searchDomains, hostname } = network ?? {};
   const mac = values.normalMac(boot.mac ?? "");

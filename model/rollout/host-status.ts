@@ -16,23 +16,27 @@ export interface HostObservation {
   time?: string;
 }
 
+export type ProvisioningState =
+  | "unmanaged"
+  | "registering"
+  | "inspecting"
+  | "available"
+  | "provisioning"
+  | "provisioned"
+  | "deprovisioning"
+  | "externally provisioned";
+export type OperationalStatus = "OK" | "discovered" | "error";
+export type HostErrorType =
+  | "registration error"
+  | "provisioned registration error"
+  | "inspection error"
+  | "provisioning error"
+  | "power management error";
+
 export interface HostStatus {
-  provisioningState:
-    | "unmanaged"
-    | "registering"
-    | "inspecting"
-    | "available"
-    | "provisioning"
-    | "provisioned"
-    | "deprovisioning"
-    | "externally provisioned";
-  operationalStatus: "OK" | "discovered" | "error";
-  errorType?:
-    | "registration error"
-    | "provisioned registration error"
-    | "inspection error"
-    | "provisioning error"
-    | "power management error";
+  provisioningState: ProvisioningState;
+  operationalStatus: OperationalStatus;
+  errorType?: HostErrorType;
   errorMessage?: string;
   poweredOn?: boolean;
   hardwareDetails?: HardwareDetails;

@@ -7,12 +7,18 @@ import { RolloutSpec, rolloutSpecOf, runFields } from "./rollout-spec";
 export const hostSchema = runFields.omit({ rerunOnChange: true }).extend({
   hardware: values.objectName,
   template: values.objectName.optional(),
-  online: z.boolean().default(true),
-  externallyProvisioned: z.boolean().default(false),
+  online: z
+    .boolean()
+    .default(true)
+    .describe("The power state to hold. An offline host is neither provisioned nor deprovisioned by it."),
+  externallyProvisioned: z
+    .boolean()
+    .default(false)
+    .describe("Manages power only. Clearing it takes `image` as installed."),
   image: z.looseObject({ url: z.string(), checksum: z.string() }).optional(),
 });
 
-/** Without what may be a credential, and changes while the image does not. */
+/** Strips the login and query, which may hold credentials and can change while the image stays the same. */
 function shownUrl(url: string): string {
   return url.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/, "");
 }

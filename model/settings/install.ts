@@ -3,7 +3,7 @@ import * as z from "zod";
 const flag = z.literal(true).optional();
 const text = z.string().optional();
 
-/** Recorded apart, so that removing one does not make another look new. */
+/** Each revision is recorded separately, so that removing one does not make another look new. */
 export const revisionsSchema = z.object({ revision: text, memberRevision: text, clusterRevision: text });
 export const REVISIONS = revisionsSchema.keyof().options;
 
@@ -14,13 +14,13 @@ export const installSchema = revisionsSchema.extend({
   actions: z.array(z.string()).optional(),
   /** The disks that it is known to replace, with an image or by a wipe. */
   replaces: z.array(z.string()).optional(),
-  /** It leaves the first disk empty. */
+  /** The template leaves the first disk empty. */
   wipes: flag,
-  /** `<which parts are secret>:<digest>` of the template and the user's inputs, less those parts. */
+  /** `<which parts are secret>:<digest>` of the template and the user's inputs, without the secret parts. */
   digest: text,
-  /** Of all of them: `<key id>:<HMAC>`, under a key that only the Pulumi state has. */
+  /** `<key id>:<HMAC>` of the same with the secret parts, under a key that only the Pulumi state has. */
   secretDigest: text,
-  /** With a member's own template or inputs: the digest of the pool's. */
+  /** Set if the member overrides the pool's template or inputs: the digest without that override. */
   poolDigest: text,
   /** A host's image, for its outputs. */
   image: z.object({ url: z.string(), checksum: z.string() }).optional(),
@@ -32,7 +32,7 @@ export const installSchema = revisionsSchema.extend({
       /** It has the CA's key and runs etcd. */
       controls: z.boolean(),
       version: z.string(),
-      /** Digests of the settings that only take effect when the cluster is founded. */
+      /** Digests of the settings that take effect only at `kubeadm init`. */
       founding: z.record(z.string(), z.string()),
     })
     .optional(),
@@ -57,12 +57,12 @@ export function isOutdated(install: Install, recorded: Install): boolean {
   return comparable !== undefined && install[comparable] !== recorded[comparable];
 }
 
-/** Whether the member has only lost its own template or inputs, and the pool's are as they were. */
+/** Whether the only change is that the member's override was removed. */
 export function onlyLostOverride(install: Install, { poolDigest }: Install): boolean {
   return install.poolDigest === undefined && poolDigest !== undefined && !isOutdated(install, { digest: poolDigest });
 }
 
-/** Whether two installs are the same job, as a rename needs: the same actions by name. */
+/** Whether two installs run actions of the same names, which a rename requires. */
 export function hasSameActions(install: Install, recorded: Install): boolean {
   // With no template to read there is only its name, and an external host has none.
   if (install.digest === undefined) return [undefined, recorded.template].includes(install.template);

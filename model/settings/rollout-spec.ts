@@ -6,45 +6,93 @@ import { Boot, bootOf, bootOptionsSchema } from "../tinkerbell/boot";
 import { Install } from "./install";
 
 const names = z.array(values.objectName).max(values.MAX_MACHINES);
-const revision = values.scalarText.pipe(z.string().min(1, "is empty; leave it out instead").max(2000));
+const revision = values.scalarText
+  .pipe(z.string().min(1, "is empty; leave it out instead").max(2000))
+  .meta({ shownAs: z.union([z.string(), z.number()]) });
 const hardwareMap = z.record(
   z.string().refine((key) => !["Hardware", "hardware", "references"].includes(key), "is a name that Tinkerbell uses"),
   values.scalarText,
 );
 const command = z.array(values.scalarText, { error: "must be a list: the program, then its arguments" }).min(1);
+const templateReference = values.objectName.meta({ references: ["Template"], byName: true });
+export const inventoryReference = z
+  .string()
+  .optional()
+  .meta({ references: ["Inventory"], description: "@default all Hardware in the namespace" });
 
 const timeoutsSchema = z
   .strictObject({
-    bmc: values.duration.prefault("10m"),
-    boot: values.duration.prefault("20m"),
-    run: values.duration.optional(),
+    bmc: values.duration.prefault("10m").describe("For a BMC Job, with its retries."),
+    boot: values.duration.prefault("20m").describe("From the power cycle to the first action."),
+    run: values.duration.optional().describe('From the first action to the last. @default "1h"'),
   })
+  .meta({ title: "TimeoutsArgs", summary: 'Durations such as `"90s"`. Time spent waiting for a turn does not count.' })
   .prefault({});
 
-/** The arguments of everything that runs, with references as names. */
-export const runFields = z.strictObject({
-  namespace: values.namespaceName,
-  bootOptions: bootOptionsSchema.optional(),
-  drivenBy: z.enum(["provider", "controller"]).default("provider"),
-  hardwareMap: hardwareMap.default({}),
-  revision: revision.optional(),
-  rerunOnChange: z.boolean().default(false),
-  after: z.array(z.string()).default([]),
-  adopt: names.default([]),
-  overwrite: names.default([]),
-  timeouts: timeoutsSchema,
-  onFailure: z.enum(["fail", "report"]).default("fail"),
-  onRelease: z.strictObject({ template: values.objectName.optional(), powerOff: z.boolean().optional() }).default({}),
+export const runFields = z
+  .strictObject({
+    namespace: values.namespaceName
+      .meta({ filledIn: true })
+      .describe("@default that of its Hardware or inventory, else config `tinkerbell:namespace`, else `tink-system`"),
+    bootOptions: bootOptionsSchema.optional(),
+    drivenBy: z
+      .enum(["provider", "controller"])
+      .default("provider")
+      .describe("Who opens netboot and power-cycles the machine."),
+    hardwareMap: hardwareMap
+      .default({})
+      .describe("Values for the template. @default `device_1` is the machine's `agentID`, else its boot MAC"),
+    revision: revision.optional().describe("A new value runs a machine again. Removing it runs nothing. @default none"),
+    rerunOnChange: z
+      .boolean()
+      .default(false)
+      .describe("Runs a machine again when the template or `hardwareMap` changes."),
+    after: z
+      .array(z.string().meta({ references: ["Resource"], byName: true, plain: true }))
+      .default([])
+      .describe("Workflows, pools or hosts of this stack that must succeed first, and whose machines this may run on."),
+    adopt: names.default([]).describe("Machines to record as installed, without running anything."),
+    overwrite: names.default([]).describe("Machines to run on although someone else has used them."),
+    timeouts: timeoutsSchema,
+    onFailure: z
+      .enum(["fail", "report"])
+      .default("fail")
+      .describe("`report` lets `up` pass, and leaves the decision to whoever reads the outputs."),
+    onRelease: z
+      .strictObject({
+        template: templateReference
+          .optional()
+          .describe(
+            "Run before the machine is released; if it fails, the machine stays claimed. @default disks are not touched",
+          ),
+        powerOff: z.boolean().optional().describe("@default true for pools and clusters, else false"),
+      })
+      .meta({ title: "OnReleaseArgs" })
+      .default({})
+      .describe("When a machine leaves, and at destroy."),
+  })
+  .meta({ summary: "The arguments of everything that runs. docs/when-machines-run.md says when that is." });
+
+export const workflowSchema = runFields.extend({
+  hardware: values.objectName
+    .meta({ references: ["Hardware"], byName: true })
+    .describe("A component, or the name of a Hardware that exists or that this program declares."),
+  template: templateReference.describe(
+    "A component, or the name of a Template that exists or that this program declares.",
+  ),
 });
 
-export const workflowSchema = runFields.extend({ hardware: values.objectName, template: values.objectName });
-
 export const selectionFields = z.strictObject({
-  selector: values.labels.optional(),
-  classification: values.labelKey.optional(),
-  replicas: z.int().min(0).max(values.MAX_MACHINES).optional(),
-  members: names.optional(),
-  exclude: names.default([]),
+  selector: values.labels
+    .optional()
+    .describe("Labels that a member must have. @default every machine of the inventory"),
+  classification: values.labelKey
+    .meta({ references: ["HardwareClassification"] })
+    .optional()
+    .describe("A HardwareClassification that new members must match. @default none"),
+  replicas: z.int().min(0).max(values.MAX_MACHINES).optional().describe("@default all that match"),
+  members: names.optional().describe("Names, in place of `selector` and `replicas`."),
+  exclude: names.default([]).describe("Machines that are never members."),
 });
 
 const percentage = z.string().regex(/^(100|[1-9]\d?)%$/, 'must be a number, or a percentage such as "10%"');
@@ -52,17 +100,48 @@ const percentage = z.string().regex(/^(100|[1-9]\d?)%$/, 'must be a number, or a
 export const rollingFields = z.strictObject({
   rollout: z
     .strictObject({
-      concurrency: z.int().min(1).default(50),
-      maxUnavailable: z.union([z.int().min(1), percentage]).default(1),
-      maxFailures: z.int().min(0).default(0),
+      concurrency: z.int().min(1).default(50).describe("Machines that run at once."),
+      maxUnavailable: z
+        .union([z.int().min(1), percentage])
+        .default(1)
+        .describe('Machines that are reinstalled at once: a number, or a percentage such as `"10%"`.'),
+      maxFailures: z.int().min(0).default(0).describe("Failed reinstalls after which no more begin."),
     })
+    .meta({ title: "RolloutArgs" })
     .prefault({}),
   hooks: z
-    .strictObject({ before: command.optional(), ready: command.optional(), timeout: values.duration.prefault("20m") })
+    .strictObject({
+      before: command
+        .optional()
+        .describe(
+          "Run before an installed machine is reinstalled or leaves. If it fails, power is left alone. @default none",
+        ),
+      ready: command
+        .optional()
+        .describe(
+          "Polled after an install until it succeeds. Until then the machine counts as unavailable. @default none",
+        ),
+      timeout: values.duration.prefault("20m").describe("For each hook on each machine."),
+    })
+    .meta({
+      title: "HooksArgs",
+      summary: "Commands as argument lists, with TINKERBELL_MACHINE and TINKERBELL_ADDRESS in their environment.",
+    })
     .prefault({}),
   overrides: z
-    .record(values.objectName, z.strictObject({ revision, template: values.objectName, hardwareMap }).partial())
-    .default({}),
+    .record(
+      values.objectName,
+      z
+        .strictObject({
+          revision: revision.describe("A new value reinstalls this member alone."),
+          template: templateReference,
+          hardwareMap: hardwareMap.describe("Merged into the pool's."),
+        })
+        .partial()
+        .meta({ title: "OverrideArgs" }),
+    )
+    .default({})
+    .describe("By member. Removing one runs nothing."),
 });
 
 export const poolSchema = z
@@ -70,8 +149,12 @@ export const poolSchema = z
     ...runFields.shape,
     ...selectionFields.shape,
     ...rollingFields.shape,
-    inventory: z.string().optional(),
-    template: values.objectName,
+    inventory: inventoryReference,
+    template: values.objectName
+      .meta({ references: ["Template", "TemplateArgs"], byName: true })
+      .describe(
+        "A component, a name, or the arguments of a Template of the pool's own, such as `templates.cloudImage(…)`.",
+      ),
   })
   .superRefine((pool, context) => {
     const selects = pool.selector ?? pool.classification;
@@ -99,7 +182,7 @@ export interface Selection extends z.output<typeof selectionFields> {
   after: string[];
 }
 
-/** A selection from only the arguments that make it. */
+/** The arguments that choose machines. Other pools need them before the rest are known. */
 export const earlySelectionSchema = selectionFields.extend({
   ...runFields.pick({ namespace: true, adopt: true, overwrite: true, after: true }).shape,
   inventory: z.string().optional(),
@@ -118,10 +201,10 @@ export interface Settings
   namespace: string;
   template?: string;
   boot: Boot;
-  /** A person boots a machine that has no BMC. */
+  /** A machine without a BMC is allowed, and someone boots it by hand. */
   mayBootByHand: boolean;
   hardwareMapIsSecret?: boolean;
-  /** Why no run may begin for now, which is no failure. */
+  /** Why no run may begin for now. This does not count as a failure. */
   paused?: string;
   /** A host that someone else installs. */
   external?: true;
@@ -187,7 +270,7 @@ export function unavailableLimit({ maxUnavailable }: Settings["rollout"], member
 
 const sets = new WeakMap<string[], Set<string>>();
 
-/** `includes` for the lists that may name every machine. */
+/** A cached `includes`, as these lists may name thousands of machines. */
 export function isListed(list: string[], name: string): boolean {
   const set = sets.get(list) ?? new Set(list);
   sets.set(list, set);

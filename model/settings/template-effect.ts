@@ -6,7 +6,7 @@ import { Install } from "./install";
 const effectSchema = z.object({
   /** Indexes into the Hardware's `disks`, or devices. */
   replaces: z.array(z.union([z.number(), z.string()])),
-  /** It leaves them empty. */
+  /** The template leaves those disks empty. */
   wipes: z.boolean(),
 });
 

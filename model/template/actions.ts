@@ -27,20 +27,25 @@ const environment = z.record(
   z.union([values.scalarText.pipe(literalText), expressionSchema], { error: "must be text or { expression }" }),
 );
 
-const common = {
-  name: z.string().min(1).max(190).optional(),
-  image: imageSchema.optional(),
-  registry: imageSchema.optional(),
-  timeout: seconds.optional(),
-  environment: environment.optional(),
+export const common = {
+  name: z.string().min(1).max(190).optional().describe("@default the kind of action, numbered from the second on"),
+  image: imageSchema.optional().describe("@default by kind: see docs/components.md"),
+  registry: imageSchema
+    .optional()
+    .describe("Takes the place of all but the image's last name and tag. @default the Template's"),
+  timeout: seconds.optional().describe('Such as `"90s"`. @default by kind: see docs/components.md'),
+  environment: environment.optional().describe("Added to the action's variables. @default none"),
 };
-const onDisk = { ...common, disk: targetSchema.default(0) };
-const onPartition = {
+export const onDisk = {
+  ...common,
+  disk: targetSchema.default(0).describe("An index into the Hardware's `disks`, or a device."),
+};
+export const onPartition = {
   ...onDisk,
-  partition: z.int().min(1).optional(),
-  fsType: values.matching(/^[\w.-]+$/, "a file system"),
+  partition: z.int().min(1).optional().describe("From 1. Left out only if `disk` names a partition."),
+  fsType: values.matching(/^[\w.-]+$/, "a file system").describe("Such as `ext4`."),
 };
-const delay = seconds.default(10);
+const delay = seconds.prefault("10s").describe("How long after reporting success.");
 
 const UPSTREAM_SUFFIX = String.raw`\.(gz|xz|bz2|bzip2|zs|zst)`;
 const SUFFIX_KNOWN = new RegExp(`${UPSTREAM_SUFFIX}$`);
@@ -52,9 +57,11 @@ const runsScript = ({ image = "" }: { image?: string }): boolean => !/image2disk
 const image2diskSchema = z
   .strictObject({
     ...onDisk,
-    url: z.union([values.httpUrl, expressionSchema]),
-    checksum: checksumSchema.optional(),
-    compressed: z.boolean().optional(),
+    url: z.union([values.httpUrl, expressionSchema]).describe("A raw image."),
+    checksum: checksumSchema
+      .optional()
+      .describe("A digest of that file, or the URL of a checksum file. @default none: the download need only be whole"),
+    compressed: z.boolean().optional().describe("@default by the URL's suffix"),
   })
   .superRefine(({ url, ...options }, context) => {
     if (options.checksum !== undefined && (typeof url !== "string" || !runsScript(options))) {
@@ -69,56 +76,76 @@ const image2diskSchema = z
       const query = runsScript(options) ? "" : ", with no query,";
       values.fault(context, "url", `must end in .gz, .xz, .bz2 or .zst${query} for image2disk to unpack it`);
     }
-  });
+  })
+  .meta({ title: "Image2DiskArgs" });
 
 const schemas = {
   image2disk: image2diskSchema,
-  oci2disk: z.strictObject({
-    ...onDisk,
-    url: textSchema,
-    compressed: z.boolean().optional(),
-    username: textSchema.optional(),
-    password: textSchema.optional(),
-  }),
-  writefile: z.strictObject({
-    ...onPartition,
-    path: absolutePath,
-    contents: textSchema,
-    mode: octal.default("0644"),
-    dirMode: octal.default("0755"),
-    uid: z.int().min(0).default(0),
-    gid: z.int().min(0).default(0),
-  }),
-  cexec: z.strictObject({
-    ...onPartition,
-    command: textSchema,
-    chroot: z.boolean().default(true),
-    interpreter: literalText.default(INTERPRETER),
-  }),
-  reboot: z.strictObject({ ...common, delay }),
-  kexec: z.strictObject({
-    ...onPartition,
-    delay,
-    kernelPath: absolutePath.optional(),
-    initrdPath: absolutePath.optional(),
-    cmdLine: textSchema.optional(),
-  }),
-  wipe: z.strictObject({
-    ...common,
-    disks: z.array(targetSchema).min(1, "must name at least one disk"),
-    erase: z.enum(["all", "signatures"]).default("all"),
-  }),
-  container: z.strictObject({
-    ...common,
-    image: imageSchema,
-    command: z.array(textSchema).optional(),
-    volumes: z.array(literalText).optional(),
-    pid: z.literal("host").optional(),
-  }),
+  oci2disk: z
+    .strictObject({
+      ...onDisk,
+      url: textSchema.describe("A raw image in an OCI registry."),
+      compressed: z.boolean().optional().describe("@default by the URL's suffix"),
+      username: textSchema.optional().describe("@default no login"),
+      password: textSchema.optional(),
+    })
+    .meta({ title: "Oci2DiskArgs" }),
+  writefile: z
+    .strictObject({
+      ...onPartition,
+      path: absolutePath,
+      contents: textSchema,
+      mode: octal.default("0644").describe("Octal. A file that exists keeps its own."),
+      dirMode: octal.default("0755").describe("Octal, for folders that it creates."),
+      uid: z.int().min(0).default(0),
+      gid: z.int().min(0).default(0),
+    })
+    .meta({ title: "WriteFileArgs" }),
+  cexec: z
+    .strictObject({
+      ...onPartition,
+      command: textSchema,
+      chroot: z.boolean().default(true),
+      interpreter: literalText.default(INTERPRETER),
+    })
+    .meta({ title: "CexecArgs" }),
+  reboot: z.strictObject({ ...common, delay }).meta({ title: "RebootArgs" }),
+  kexec: z
+    .strictObject({
+      ...onPartition,
+      delay,
+      kernelPath: absolutePath
+        .optional()
+        .describe("With `initrdPath`, and usually `cmdLine`. @default from the partition's GRUB configuration"),
+      initrdPath: absolutePath.optional(),
+      cmdLine: textSchema.optional(),
+    })
+    .meta({ title: "KexecArgs" }),
+  wipe: z
+    .strictObject({
+      ...common,
+      disks: z
+        .array(targetSchema)
+        .min(1, "must name at least one disk")
+        .describe("Indexes into the Hardware's `disks`, or devices. No other disk is touched."),
+      erase: z
+        .enum(["all", "signatures"])
+        .default("all")
+        .describe("`signatures` is quick, and leaves the data recoverable."),
+    })
+    .meta({ title: "WipeArgs" }),
+  container: z
+    .strictObject({
+      ...common,
+      image: imageSchema,
+      command: z.array(textSchema).optional().describe("Arguments for the image's entry point. @default none"),
+      volumes: z.array(literalText).optional().describe("@default the task's: /dev and the firmware"),
+      pid: z.literal("host").optional().describe("@default its own namespace"),
+    })
+    .meta({ title: "ContainerArgs" }),
 };
 type Options = { [K in keyof typeof schemas]: z.output<(typeof schemas)[K]> };
 
-/** One typed action: an object whose only key says which kind it is. */
 export const actionSchema = z
   .strictObject(schemas)
   .partial()
@@ -145,7 +172,7 @@ export const actionSchema = z
         "seems compressed, but oci2disk unpacks only by the end of the reference. Use a tag with that suffix, or set compressed to false";
       values.fault(context, ["oci2disk", "url"], message);
     }
-    // It acts after it has reported success, so nobody would hear of its failure.
+    // kexec runs after it has reported success, so a failure on the machine would go unnoticed.
     if (kexec && !kexec.kernelPath !== !kexec.initrdPath)
       values.fault(context, "kexec", "needs both of kernelPath and initrdPath, or neither");
     if (cexec?.chroot === false && !cexec.image && cexec.interpreter === INTERPRETER) {
@@ -155,6 +182,11 @@ export const actionSchema = z
         "can be false only with another `image` or `interpreter`: upstream's image has no shell",
       );
     }
+  })
+  .meta({
+    title: "Action",
+    summary: "One action: an object whose only key says which kind it is. It is plain data, as in a stack file.",
+    oneKey: true,
   });
 export type ActionSpec = z.output<typeof actionSchema>;
 

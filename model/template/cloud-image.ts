@@ -14,19 +14,27 @@ const extraActions = z.array(actionSchema).max(90).default([]);
 
 export const cloudImageSchema = z
   .strictObject({
-    url: values.httpUrl,
-    checksum: checksumSchema,
-    checksumType: z.enum(["auto", "md5", "sha256", "sha512"]).default("auto"),
-    format: z.enum(["raw", "qcow2"]).optional(),
-    disk: diskSchema.default(0),
-    sshKeys: z.array(values.sshKey).optional(),
-    userData: z.string().optional(),
-    networkData: z.string().optional(),
-    before: extraActions,
-    after: extraActions,
-    image: imageSchema.optional(),
-    qemuImage: imageSchema.optional(),
-    timeout: seconds.default(1800),
+    url: values.httpUrl.describe("A whole-disk image: raw, compressed raw, or qcow2."),
+    checksum: checksumSchema.describe("A digest of the file at `url`, or the URL of a checksum file."),
+    checksumType: z
+      .enum(["auto", "md5", "sha256", "sha512"])
+      .default("auto")
+      .describe("`auto` goes by the digest's length."),
+    format: z.enum(["raw", "qcow2"]).optional().describe("@default by the URL"),
+    disk: diskSchema.default(0).describe("An index into the Hardware's `disks`, or a device."),
+    sshKeys: z.array(values.sshKey).optional().describe("Public keys for the image's default user. @default none"),
+    userData: z.string().optional().describe("For machines that have none of their own. @default none"),
+    networkData: z
+      .string()
+      .optional()
+      .describe("For machines that have none of their own. @default made from each machine's interfaces"),
+    before: extraActions.describe("Run before the image is written."),
+    after: extraActions.describe("Run after the image is written."),
+    image: imageSchema.optional().describe("The container image that downloads and writes. @default Alpine"),
+    qemuImage: imageSchema
+      .optional()
+      .describe("The container image that converts qcow2. @default upstream's qemuimg2disk"),
+    timeout: seconds.prefault("30m").describe("For each of its actions."),
   })
   .superRefine((options, context) => {
     checkDownload(options, context);
@@ -34,7 +42,8 @@ export const cloudImageSchema = z
     if (["iso", "vmdk", "vdi", "vhd", "vhdx", "ova", "tar", "tgz", "zip"].includes(kind)) {
       values.fault(context, "url", `is a .${kind} file; it must be a raw or qcow2 disk image`);
     }
-  });
+  })
+  .meta({ title: "CloudImageArgs" });
 export type CloudImage = z.output<typeof cloudImageSchema>;
 
 type Environment = Record<string, Text>;

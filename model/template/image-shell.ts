@@ -242,7 +242,7 @@ mv "$STAGED.part" "$STAGED"
 zero_ends "$DEST_DISK"`;
 }
 
-/** Follows qemu-img, and takes back the head that it wrote until the seed is in place. */
+/** Runs after qemu-img. It removes the disk's first MiB until the seed is in place, so a partial install cannot boot. */
 export function seedScript(): string {
   return String.raw`${COMMON}
 rm -f "$STAGED"

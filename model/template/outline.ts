@@ -57,7 +57,7 @@ function rebootsAtOnce(action: YamlNode): boolean {
   return reboots && !image.includes("waitdaemon");
 }
 
-/** A name with a space in it may have taken in the line below, so only one word is shown. */
+/** Bad indentation can join the next line, perhaps a secret, to a name, so only its first word is shown. */
 function called(map: YamlNode): string {
   const name = textOf(map, "name") ?? "";
   return /^[\w.-]{1,200}$/.test(name) && !hasExpression(name) ? ` "${name}"` : "";
@@ -70,7 +70,7 @@ function rootOf(yaml: string, problems: Problem[]): YamlNode | undefined {
   const first = end < 0 ? yaml : yaml.slice(0, content + end + 2);
   // Go also takes \' inside double quotes.
   let usual = first.replace(/\\[\\']/g, (escape) => (escape === "\\'" ? "_'" : escape));
-  // It lets unquoted text inside brackets run on at any indentation, which is the same as staying on one line.
+  // Go lets unquoted text inside brackets continue at any indentation, so such lines are joined.
   for (let joins = 0; joins <= MAX_JOINS; joins++) {
     const faults: Problem[] = [];
     const root = collect(faults, {}, () => yamlTree(usual, {})[0]);
@@ -114,7 +114,7 @@ export function outlineTemplate(text: string): Outline {
       fault(map, `${what} has no ${key}${isTimeout ? ", so it would time out as soon as it starts" : ""}`);
     }
   };
-  /** The entries of a list that are mappings. One that is an expression cannot be seen into. */
+  /** The entries of a list that are mappings. An entry that is an expression cannot be checked. */
   const mapsIn = (map: YamlNode, key: string, what: string): YamlNode[] => {
     const entries = entriesOf(map, key);
     const hidden = entries.find((entry) => hasExpression(entry.text)) ?? (isOpen(map) ? map : undefined);

@@ -13,16 +13,25 @@ import { templateText } from "./text";
 const SOURCES = ["data", "file", "actions", "cloudImage"] as const;
 const MAX_BYTES = 512 * 1024;
 
-const templateSchema = z
+export const templateSchema = z
   .strictObject({
-    name: values.objectName.optional(),
-    namespace: values.namespaceName.optional(),
-    data: z.string().optional(),
-    file: z.string().optional(),
-    actions: z.array(actionSchema).min(1, "needs at least one action").max(200).optional(),
-    cloudImage: cloudImageSchema.optional(),
-    registry: imageSchema.optional(),
-    timeout: seconds.optional(),
+    name: values.objectName.optional().describe("The object's name. @default the component's"),
+    namespace: values.namespaceName.optional().describe("@default config `tinkerbell:namespace`, else `tink-system`"),
+    data: z.string().optional().describe("A template's text."),
+    file: z.string().optional().describe("A file with a template's text, or with a Template manifest."),
+    actions: z
+      .array(actionSchema)
+      .min(1, "needs at least one action")
+      .max(200)
+      .optional()
+      .describe("From `tink.actions`."),
+    cloudImage: cloudImageSchema.optional().describe("From `tink.templates.cloudImage`."),
+    registry: imageSchema
+      .optional()
+      .describe("Where the built actions' images are mirrored. @default their own registries"),
+    timeout: seconds
+      .optional()
+      .describe("The `global_timeout` of built actions. @default the sum of theirs, and five minutes"),
   })
   .superRefine((args, context) => {
     if (SOURCES.filter((source) => args[source] !== undefined).length !== 1) {
@@ -31,13 +40,14 @@ const templateSchema = z
     for (const key of ["registry", "timeout"] as const) {
       if (args[key] && (args.data ?? args.file)) values.fault(context, key, "does not apply to `data` or `file`");
     }
-  });
+  })
+  .meta({ summary: "Give exactly one of `data`, `file`, `actions` and `cloudImage`." });
 
 export interface CompiledTemplate {
   name: string;
   namespace?: string;
   data: string;
-  /** A digest of what the user wrote, so that text which a later release builds differently is no change. */
+  /** A digest of the user's input, so that it is not a change when a later release generates different text. */
   source: string;
   effect?: TemplateEffect;
   warnings: Problem[];

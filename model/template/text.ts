@@ -1,10 +1,7 @@
 import * as z from "zod";
 import { LINK_FOLDERS, partitionOf } from "../common/partitions";
 
-/** A Go template expression, such as `.device_1`, which Tinkerbell evaluates for each machine. */
-export interface Expression {
-  expression: string;
-}
+export type Expression = z.output<typeof expressionSchema>;
 export type Text = string | Expression;
 
 /** Linux refuses a longer argument or environment variable. */
@@ -15,9 +12,15 @@ export const literalText = z
   .refine((text) => !text.includes("\0") && !/\p{Surrogate}/u.test(text), "must be valid text, with no NUL character")
   .refine((text) => Buffer.byteLength(text) <= MAX_BYTES, "is longer than the 127 KiB that an action can be given");
 
-export const expressionSchema = z.strictObject({
-  expression: z.string().regex(/^(?!.*(\{\{|\}\})).+$/, "must be one line of Go template, without its braces"),
-});
+export const expressionSchema = z
+  .strictObject({
+    expression: z.string().regex(/^(?!.*(\{\{|\}\})).+$/, "must be one line of Go template, without its braces"),
+  })
+  .meta({
+    title: "Expression",
+    summary:
+      'A Go template expression, such as `{ expression: ".image_url" }`, which Tinkerbell evaluates for each machine.',
+  });
 export const textSchema = z.union([literalText, expressionSchema], { error: "must be text or { expression }" });
 
 /** One action, as Tinkerbell's template spells it. */

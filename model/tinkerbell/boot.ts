@@ -12,7 +12,8 @@ export const bmcActionSchema = z
     virtualMediaAction: z.strictObject({ kind: z.literal("CD").default("CD"), mediaURL: z.string().default("") }),
   })
   .partial()
-  .refine((action) => Object.keys(action).length === 1, "must have exactly one key");
+  .refine((action) => Object.keys(action).length === 1, "must have exactly one key")
+  .meta({ title: "BmcActionArgs", summary: "One of Rufio's actions.", oneKey: true });
 export type BmcAction = z.output<typeof bmcActionSchema>;
 
 /** Boot options with their synonyms resolved. */
@@ -29,17 +30,27 @@ const MODES = { netboot: "netboot", iso: "iso", isoboot: "iso", customboot: "cus
 
 export const bootOptionsSchema = z
   .strictObject({
-    toggleAllowNetboot: z.boolean().optional(),
-    oneTimeNetboot: z.boolean().optional(),
-    bootFromDisk: z.boolean().optional(),
-    bootMode: z.enum(["netboot", "iso", "isoboot", "customboot"]).optional(),
-    isoURL: z.url().optional(),
+    toggleAllowNetboot: z
+      .boolean()
+      .optional()
+      .describe("Opens netboot for the run, and closes it however the run ends."),
+    oneTimeNetboot: z.boolean().optional().describe("Power-cycles the machine into the installer."),
+    bootFromDisk: z.boolean().optional().describe("Boots the disk after a success."),
+    bootMode: z
+      .enum(["netboot", "iso", "isoboot", "customboot"])
+      .optional()
+      .describe("`netboot` is `oneTimeNetboot`. @default by `oneTimeNetboot`"),
+    isoURL: z
+      .url()
+      .optional()
+      .describe("For `isoboot`. `:macAddress` in it becomes the machine's boot MAC, with dashes."),
     custombootConfig: z
       .strictObject({
         preparingActions: z.array(bmcActionSchema).min(1).max(20),
         postActions: z.array(bmcActionSchema).max(20).optional(),
       })
-      .optional(),
+      .optional()
+      .describe("For `customboot`: what the BMC does before the run, and after a success."),
   })
   .superRefine(({ bootMode, oneTimeNetboot, isoURL, custombootConfig }, context) => {
     const mode = bootMode && MODES[bootMode];
@@ -50,6 +61,10 @@ export const bootOptionsSchema = z
     if ((mode === "custom") !== Boolean(custombootConfig)) {
       values.fault(context, "custombootConfig", 'goes with bootMode "customboot"');
     }
+  })
+  .meta({
+    title: "BootOptionsArgs",
+    summary: "The first three default to false on a Workflow, and to true on pools and hosts.",
   });
 
 /** `managed` resources, pools and hosts, netboot and return to the disk unless told otherwise. */

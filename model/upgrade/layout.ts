@@ -27,7 +27,7 @@ export interface Workload {
   container: Container;
 }
 
-/** A mirror may rename an image and Helm values a Deployment, so either is enough to know a program by. */
+/** A program is recognized by its image or its Deployment's name, as a mirror or Helm values may rename either. */
 const KNOWN_BY: Record<Program, { images: string[]; places: string[] }> = {
   controller: {
     images: ["tink-controller"],

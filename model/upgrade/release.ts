@@ -13,17 +13,26 @@ export type CrdPlural = (typeof CRD_PLURALS)[number];
 export const isRelease = (tag: string): boolean => /^v\d+\.\d+\.\d+$/.test(tag);
 export const isLater = (a: string, b: string): boolean => a.localeCompare(b, "en", { numeric: true }) > 0;
 
-const upgradeSchema = z.strictObject({
+export const upgradeSchema = z.strictObject({
   version: z
     .string()
     .refine(isRelease, { error: `must be a tink release such as "${LAST_RELEASE}"`, abort: true })
     .refine((version) => !isLater(version, LAST_RELEASE), {
       error: `tink ended with ${LAST_RELEASE}. Later releases are the monorepo's, which its own Helm chart installs`,
-    }),
-  manifests: z.string().min(1).optional(),
-  registry: matching(/^[\w.-]+(:\d+)?(\/[\w.-]+)*\/?$/, "a registry such as mirror.example.org/tinkerbell").optional(),
-  namespace: namespaceName.optional(),
-  timeout: duration.prefault("10m"),
+    })
+    .describe("The tink release to reach, at most `v0.12.2`."),
+  manifests: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A folder or URL with that release's `config/crd/bases` files. @default upstream's, on GitHub"),
+  registry: matching(/^[\w.-]+(:\d+)?(\/[\w.-]+)*\/?$/, "a registry such as mirror.example.org/tinkerbell")
+    .optional()
+    .describe('Where the images `tink-controller` and `tink` are mirrored. @default "quay.io/tinkerbell"'),
+  namespace: namespaceName
+    .optional()
+    .describe("Where Tinkerbell's Deployments are. @default wherever the cluster's only installation is"),
+  timeout: duration.prefault("10m").describe("How long each step may take to come into effect."),
 });
 
 /** What an upgrade is to reach. */
@@ -113,11 +122,11 @@ export function readCrd(text: string, file: string, plural: CrdPlural, version: 
       spec: z.looseObject({ versions: z.array(z.looseObject({ name: z.string() })) }),
     })
     .safeParse(document);
-  if (!success || !schemaOf(data)) refuse({ file, message: `is not the CRD ${crdName(plural)} with a v1alpha1` });
+  if (!success || !schemaOf(data)) refuse({ file, message: `is not the CRD ${crdName(plural)} with version v1alpha1` });
 
   const expected = Object.values(FIRST_SEEN).find((first) => !isLater(first, version)) ?? "v0.0.0";
   if (plural === "workflows" && oldestVersionOf(data) !== expected) {
-    refuse({ file, message: `is not the Workflow CRD of tink ${version}. Point \`manifests\` at that release's` });
+    refuse({ file, message: `is not the Workflow CRD of tink ${version}. Point \`manifests\` at that release's CRDs` });
   }
   return data;
 }

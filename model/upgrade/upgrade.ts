@@ -16,7 +16,7 @@ import {
   Target,
 } from "./release";
 
-/** The rule of upstream's Helm chart. That of its kustomize role names `job`, which grants nothing. */
+/** The rule from upstream's Helm chart. Its kustomize role names `job`, not `jobs`, and so grants nothing. */
 export const JOB_RULE = {
   apiGroups: ["bmc.tinkerbell.org"],
   resources: ["jobs", "jobs/status"],
@@ -37,7 +37,7 @@ export interface UpgradePlan {
   serviceAccount: string;
   /** Absent if the controller watches all namespaces. */
   watchedNamespace?: string;
-  /** Changes whenever the cluster is found short of the target, so that what Helm or kubectl undid is applied again. */
+  /** Changes whenever the cluster differs from the target, so that what Helm or kubectl undid is redone. */
   attempt: string;
 }
 

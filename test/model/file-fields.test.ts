@@ -164,7 +164,7 @@ describe("fencing credentials", () => {
     );
     assertRefused(
       () => plan(INSTALL_CONFIG.replace("macAddress:", "hostName: node-2, macAddress:")),
-      /is that of left/,
+      /belongs to left/,
     );
     assertRefused(() => plan(INSTALL_CONFIG.replace("hostName: node-2, ", "")), /needs a hostName or a macAddress/);
   });

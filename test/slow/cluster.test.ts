@@ -203,7 +203,7 @@ describe("Cluster", function () {
     cluster.controlPlane.overrides = { [a]: { revision: "2" } };
     assert.match(await config().fails("preview"), /must first be drained and removed from etcd.*kubectl drain node-1/);
     cluster.controlPlane.hooks = { before: ["true"] };
-    assert.match(await config().fails("preview"), /networkMtu: took effect when the cluster was founded/);
+    assert.match(await config().fails("preview"), /networkMtu: takes effect only when the cluster is created/);
     delete cluster.networkMtu;
     assert.deepEqual(await touched(), [a]);
     assert.deepEqual(

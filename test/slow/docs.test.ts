@@ -1,18 +1,9 @@
 import assert from "node:assert/strict";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse } from "yaml";
-import { Project, ROOT, start } from "../support/cli";
+import { Project, ROOT } from "../support/cli";
+import { assertCompiles } from "../support/consumer";
 import { useSandbox } from "../support/sandbox";
 
 const pages = [
@@ -33,11 +24,6 @@ declare global {
 
 describe("the docs", () => {
   it("have TypeScript examples that compile", async () => {
-    const dir = mkdtempSync(join(tmpdir(), "examples-"));
-    mkdirSync(join(dir, "node_modules"));
-    symlinkSync(ROOT, join(dir, "node_modules/pulumi-tinkerbell"));
-    for (const scope of ["@pulumi", "@types"])
-      symlinkSync(join(ROOT, "node_modules", scope), join(dir, "node_modules", scope));
     const examples = pages.flatMap((page) =>
       [...textOf(page).matchAll(/^```ts\n([^]*?)^```/gm)].map(([, code], index) => [
         `${page.replace(/\W/g, "-")}-${index}.ts`,
@@ -45,16 +31,7 @@ describe("the docs", () => {
       ]),
     );
     assert.ok(examples.length > 10);
-    for (const [file, code] of [...examples, ["given.ts", GIVEN]]) writeFileSync(join(dir, file!), code!);
-    writeFileSync(
-      join(dir, "tsconfig.json"),
-      JSON.stringify({
-        compilerOptions: { strict: true, noEmit: true, module: "node20", skipLibCheck: true, types: ["node"] },
-      }),
-    );
-    const { code, output } = await start([join(ROOT, "node_modules/.bin/tsc")], dir, {}).ended;
-    rmSync(dir, { recursive: true });
-    assert.equal(code, 0, output);
+    await assertCompiles([...examples, ["given.ts", GIVEN]], { module: "node20" });
   });
 
   it("link only to files that exist", () => {

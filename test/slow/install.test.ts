@@ -52,19 +52,12 @@ describe("in a project outside the checkout", function () {
         `npm init -y; npm install --prefer-offline "${from}" @pulumi/pulumi@3.248.0 typescript@5 @types/node@20`,
       );
       writeFileSync(join(dir, "Pulumi.yaml"), "name: outside\nruntime: nodejs\nmain: index.ts\n");
-      writeFileSync(
-        join(dir, "tsconfig.json"),
-        JSON.stringify({
-          compilerOptions: {
-            strict: true,
-            target: "es2020",
-            module: "commonjs",
-            moduleResolution: "node",
-            skipLibCheck: true,
-          },
-        }),
-      );
+      const compilerOptions = { strict: true, target: "es2020", module: "commonjs", moduleResolution: "node" };
+      writeFileSync(join(dir, "tsconfig.json"), JSON.stringify({ compilerOptions }));
       writeFileSync(join(dir, "index.ts"), PROGRAM);
+      writeFileSync(join(dir, "stack.ts"), 'export { declareStack } from "pulumi-tinkerbell/stacks";');
+      // Pulumi checks only the program's own files, and not our declarations.
+      await shell("npx tsc --noEmit");
       const pulumi = `. .sandbox/env; PATH="\${PULUMI_BIN:+$PULUMI_BIN:}$PATH"; pulumi`;
       await shell(`npx tinkerbell-sandbox up; ${pulumi} stack init try; pulumi ${UP.join(" ")}`);
       assert.equal((await shell(`${pulumi} stack output state`)).trim(), "STATE_SUCCESS");

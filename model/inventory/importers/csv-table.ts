@@ -8,9 +8,9 @@ export interface Columns<C extends string> {
   /** The column that a heading stands for, if any. */
   named: (heading: string) => C | undefined;
   required: C[];
-  /** The column that says what a row is about. */
+  /** The column that names a row in messages. */
   subject: C;
-  /** Whether a cell has a form that only its own column's have, which shows that the cells before it have not slid. */
+  /** Whether a cell can only belong to this column, which shows that no stray separator has shifted it. */
   isAnchor: (column: C, cell: string) => boolean;
 }
 
@@ -18,7 +18,7 @@ export interface Row<C extends string> {
   line: number;
   /** Only those that are not empty. */
   cells: Partial<Record<C, string>>;
-  /** Whether a password may have slid into its `subject`. */
+  /** Whether shifted cells may have put a password in the `subject` column. */
   hidesSubject: boolean;
 }
 
@@ -109,11 +109,13 @@ export function readTable<C extends string>(
     const counts = `has ${values.length} cells where the header has ${width}`;
     if (values.length < width) return fault(`${counts}; the row is cut off or is not a machine`);
     const anchor = header.findLastIndex((column, index) => column && columns.isAnchor(column, values[index] ?? ""));
-    // A separator in a password pushes the cells after it along, and the last of them may be empty.
+    // A separator in a password shifts the later cells to the right, so even an empty extra cell is suspect.
     const hasSlid = values.length > headings.length && secrets.some((at) => anchor < at && values[at + 1]);
     if (hasSlid || values.slice(width).some(Boolean)) return fault(`${counts}; ${QUOTE_IT}`);
     if (line === lines.length && records.length > 1 && lastColumnFilled && !values[width - 1]) {
-      return fault("seems cut off before its last cell; if that is meant to be empty, end the line");
+      return fault(
+        "seems cut off before its last cell; if that cell is meant to be empty, end the row with a line break",
+      );
     }
     if (header.every((column, index) => !column || columns.named(values[index] ?? "") === column)) return [];
     const garbled = header.find((column, index) => column && values[index]?.includes(UNREADABLE));
@@ -122,7 +124,7 @@ export function readTable<C extends string>(
     header.forEach((column, index) => {
       if (column && values[index]?.trim()) cells[column] = values[index];
     });
-    // No anchor vouches for a cell after a password, since a second slip can put the later cells back in place.
+    // A cell after a password is never trusted: a second mistake can shift the later cells back into place.
     const subject = header.indexOf(columns.subject);
     const hidesSubject = anchor < 0 || secrets.some((at) => at < subject || anchor < subject);
     return { line, cells, hidesSubject };

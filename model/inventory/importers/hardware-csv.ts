@@ -27,7 +27,7 @@ const COLUMNS: Columns<Column> = {
     (column === "mac" && normalMac(cell) !== undefined) || (column === "disk" && cell.startsWith("/dev/")),
 };
 
-/** Words of a heading that promise data about a BMC, a disk or a network. */
+/** Words in a heading that suggest data about a BMC, a disk or a network. */
 const TELLING_WORDS = new RegExp(
   "^((bmc|ipmi|idrac|redfish|pass(w|$)|disk|raid|nvme|vlan|bond|subnet|netmask|gateway|nameserver|interface|network|ipv[46])\\w*" +
     "|ilo|drac|imm|xcc|cimc|oob|mgmt|pwd?|user(name)?|login|drives?|devices?|ssd|hdd|storage|partition|boot|root" +
@@ -135,7 +135,7 @@ function doubtAbout(heading: string): string | undefined {
 /** The machines in EKS Anywhere's hardware.csv. */
 export function importHardwareCsv(file: string, text: string, problems: Problem[], warn: Warn): Entry[] {
   const { headerLine, unknown, rows } = readTable(file, text, COLUMNS, problems);
-  // If no row fits the header, the first may have run into it.
+  // If no row is valid, the header may include the first row and its password, so no heading is quoted.
   for (const heading of rows.length > 0 ? new Set(unknown) : []) {
     const doubt = doubtAbout(heading);
     const shown = /^[\p{L}\w ()#./:-]{1,60}$/u.test(heading)

@@ -30,7 +30,7 @@ const NETWORK_ADVICE =
 const groupOf = (apiVersion: unknown): string | undefined =>
   typeof apiVersion === "string" ? apiVersion.split("/")[0] : undefined;
 
-/** Lets a file past the limit be refused before it is parsed. */
+/** Estimates the number of machines, so that a file with too many is refused before it is parsed. */
 const ONE_PER_MACHINE = [/\bkind"?: *["']?Hardware\b/g, /\bbootMACAddress"?:(?! *\{)/g];
 
 function isYaml(file: string, text: string): boolean {
@@ -49,7 +49,7 @@ function importerOf(document: YamlDocument, companions: Companions, problems: Pr
   if (!known) {
     if (NETWORK_KINDS.includes(kind))
       refuse({ ...place("kind"), message: `${kind} is not supported; ${NETWORK_ADVICE}` });
-    // Passing over a misspelt kind would drop a machine, or what it refers to, without a word.
+    // Ignoring a misspelt kind would silently drop a machine, or an object that it refers to.
     const siblings = KINDS.filter((one) => groupOf(one.apiVersion) === groupOf(apiVersion));
     const nearest = nearestTo(
       kind,

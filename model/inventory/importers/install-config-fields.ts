@@ -4,7 +4,7 @@ import { inAnyCase, refused, skipped, text, whole, withoutEffect } from "../../f
 import { nmstateSchema } from "../../network/nmstate";
 import { bmcFields, hintFields, hostFields } from "./metal3";
 
-// Every field of OpenShift's install-config. An Inventory and a Cluster each lay those that they use over these.
+// Every field of OpenShift's install-config. Inventory and Cluster each override the fields that they use.
 
 export const poolFields = {
   name: text,
@@ -22,7 +22,7 @@ export const configFields = {
 };
 
 export const baremetalSchema = inAnyCase({
-  // Each host is checked by itself, so that its faults can name it. A function keeps the list out of this check.
+  // Each host is checked later, so that its faults can name it. Wrapping the list in a function skips it here.
   hosts: z
     .array(z.unknown())
     .transform((hosts) => () => hosts)

@@ -9,7 +9,7 @@ const DETACHED_ANNOTATION = "baremetalhost.metal3.io/detached";
 const DETAILS_ANNOTATION = "inspect.metal3.io/hardwaredetails";
 
 const EXTERNAL = "externally provisioned";
-/** In these, the disk holds a system or a part of one. */
+/** The states in which the disk holds a full or partial install. */
 const WRITTEN_STATES = ["provisioned", EXTERNAL, "provisioning", "deprovisioning", "provisioning error"];
 const OTHER_STATES = [
   ...["", "unmanaged", "discovered", "registering", "inspecting", "match profile", "preparing", "ready", "available"],

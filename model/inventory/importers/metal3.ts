@@ -107,7 +107,7 @@ const FIELD_NAMES: FieldNames = [
   [/^/, "spec."],
 ];
 
-/** Without `networkData`, Metal3 gives the system its installer's. OpenShift keeps that as NMState. */
+/** Without `networkData`, Metal3 reuses the installer's network settings, which OpenShift stores as NMState. */
 function networkOf(
   spec: Spec,
   namespace: string | undefined,
