@@ -10,20 +10,17 @@ import {
   Layout,
   layOutCluster,
   overInstallConfig,
-  PoolLayout,
 } from "../model/cluster/layout";
 import { mapValues } from "../model/common/json";
 import { collect, Problem, refuse } from "../model/common/problems";
 import { Report, resultOf, RunResult } from "../model/rollout/report";
 import { KubeconfigOutputs, PkiOutputs } from "../protocol";
-import { ClusterArgs, TemplateArgs } from "./args.generated";
+import { ClusterArgs } from "./args.generated";
+import { ClusterPool, Compiled } from "./internal/cluster-pool";
 import { readText } from "./internal/files";
-import { Opaque, Resolved, secretIf } from "./internal/inputs";
-import { Registration } from "./internal/registry";
-import { declareRollout, namespaceFor, Results } from "./internal/rollout";
+import { namespaceFor } from "./internal/rollout";
 import { Scope } from "./internal/scope";
 import { Inventory } from "./inventory";
-import { Template } from "./template";
 
 export interface DnsRecord {
   name: string;
@@ -35,55 +32,6 @@ export interface ClusterNode extends RunResult {
   /** The node's name. */
   hostname?: string;
   address?: string;
-}
-
-type Compiled = Layout & Pick<Resolved, "secretPaths">;
-
-interface PoolWiring {
-  cluster: Scope;
-  compiled: Opaque<Compiled>;
-  key: string;
-  pki: pulumi.Output<string>;
-  follows: Registration[];
-  after: unknown;
-  choosing: object;
-}
-
-const mayBeInTemplate = (path: string[]): boolean => path.some((key) => /^(os[A-Z]|flatcar|registry$)/.test(key));
-
-/** A MachinePool whose arguments the Cluster has worked out. */
-class ClusterPool extends pulumi.ComponentResource {
-  readonly results: Opaque<Results>;
-  readonly registration: Registration;
-
-  constructor(name: string, { cluster, compiled, key, pki, follows, after, choosing }: PoolWiring) {
-    super("tinkerbell:index:MachinePool", name, {}, { parent: cluster.component });
-    const scope = new Scope(this, "MachinePool", name, cluster.options);
-    const pool = compiled.apply((get) => {
-      const layout = get().pools[key] as PoolLayout;
-      // The digest of secret snippets is itself a secret.
-      const secretPaths = get().secretPaths.some((path) => !path.includes("fencing")) ? [["hardwareMap"]] : [];
-      return () => ({ ...layout, secretPaths });
-    });
-    const part = <K extends "registry" | "actions">(field: K): TemplateArgs[K] =>
-      pulumi
-        .all([pool, compiled])
-        .apply(([get, all]) =>
-          secretIf(all().secretPaths.some(mayBeInTemplate), get().template[field]),
-        ) as TemplateArgs[K];
-    const namespace = pool.apply((get) => get().settings.namespace);
-    const template = new Template(
-      name,
-      { namespace, registry: part("registry"), actions: part("actions") },
-      { parent: this },
-    );
-    scope.compile({ template }, () => undefined);
-    scope.shareArgumentsOf(cluster, compiled);
-    const node = pulumi.secret(pool.apply((get) => JSON.stringify(get().node)));
-    this.results = declareRollout(scope, pool, { after, follows, node, pki, choosing });
-    this.registration = scope.registration;
-    this.registerOutputs();
-  }
 }
 
 function dnsRecordsOf({ endpoint }: Layout, controllers: Record<string, Report>): DnsRecord[] {

@@ -1,74 +1,15 @@
 import { CustomResourceDefinitionPatch } from "@pulumi/kubernetes/apiextensions/v1";
 import { DeploymentPatch } from "@pulumi/kubernetes/apps/v1";
-import { ClusterRole, ClusterRoleBinding, Role, RoleBinding } from "@pulumi/kubernetes/rbac/v1";
 import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/common/json";
-import { InputError, messageOf, refuse } from "../model/common/problems";
 import { PROGRAMS } from "../model/upgrade/layout";
-import {
-  compileUpgrade,
-  Crd,
-  CRD_PLURALS,
-  crdLocation,
-  crdName,
-  CrdPlural,
-  readCrd,
-  schemaOf,
-  shapeOf,
-  Target,
-  UpgradeRequest,
-} from "../model/upgrade/release";
-import { JOB_RULE, UpgradePlan } from "../model/upgrade/upgrade";
+import { compileUpgrade, CRD_PLURALS, crdName, schemaOf, shapeOf, Target } from "../model/upgrade/release";
+import { UpgradePlan } from "../model/upgrade/upgrade";
 import { UpgradeGateType } from "../protocol";
 import { TinkerbellUpgradeArgs } from "./args.generated";
-import { readText } from "./internal/files";
 import { after } from "./internal/objects";
 import { Scope } from "./internal/scope";
-
-const DOWNLOAD_MS = 60_000;
-
-async function textAt(file: string): Promise<string> {
-  if (!/^https?:\/\//.test(file)) return readText(file);
-  try {
-    const response = await fetch(file, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
-    if (!response.ok) throw new Error(`${response.status} ${response.statusText}`);
-    return await response.text();
-  } catch (error) {
-    const reason = messageOf((error as Error).cause ?? error);
-    return refuse({ file, message: `cannot be fetched: ${reason}. \`manifests\` takes a folder or another URL` });
-  }
-}
-
-async function loadCrds(scope: Scope, { manifests, version }: UpgradeRequest): Promise<Record<CrdPlural, Crd>> {
-  const loading = CRD_PLURALS.map(async (plural) => {
-    const file = crdLocation(manifests, plural);
-    try {
-      return [plural, readCrd(await textAt(file), file, plural, version)];
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      scope.refuse(error.problems);
-      return [plural, undefined];
-    }
-  });
-  const crds = await Promise.all(loading);
-  await scope.registry.settled();
-  return Object.fromEntries(crds);
-}
-
-/** The role and binding are auto-named, so that they never collide with those that an earlier upgrade left. */
-function declareRights(name: string, plan: UpgradePlan, options: pulumi.CustomResourceOptions): pulumi.Resource {
-  const { watchedNamespace: namespace, serviceAccount, workloads } = plan;
-  const metadata = { namespace, labels: { "app.kubernetes.io/part-of": "pulumi-tinkerbell" } };
-  const [RoleKind, BindingKind] = namespace ? [Role, RoleBinding] : [ClusterRole, ClusterRoleBinding];
-  const role = new RoleKind(name, { metadata, rules: [JOB_RULE] }, options);
-  const roleRef = {
-    apiGroup: "rbac.authorization.k8s.io",
-    kind: namespace ? "Role" : "ClusterRole",
-    name: role.metadata.name,
-  };
-  const subjects = [{ kind: "ServiceAccount", name: serviceAccount, namespace: workloads.controller.namespace }];
-  return new BindingKind(name, { metadata, roleRef, subjects }, options);
-}
+import { declareRights, loadCrds } from "./internal/upgrade";
 
 /** Takes an installed tink to a later release: its CRDs, the controller's rights on BMC Jobs, then both images. */
 export class TinkerbellUpgrade extends pulumi.ComponentResource {
