@@ -38,9 +38,7 @@ export function fencedBmcs(
     const name = macAddress ? names.get(macAddress) : entries.find((entry) => entry.name === hostName)?.name;
     if (name && (hostName ?? name) === name) return [[name, bmc]];
     const field = `controlPlane.fencing.credentials[${index}].${macAddress ? "macAddress" : "hostName"}`;
-    const message = name
-      ? `belongs to ${name}, but hostName names another machine`
-      : "names no machine of this inventory";
+    const message = name ? `belongs to ${name}, not to its hostName` : "names no machine of this inventory";
     if (isWhole) problems.push({ field, message });
     return [];
   });

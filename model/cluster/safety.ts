@@ -41,7 +41,7 @@ export function founds(kube: KubeView, node: NodeRole, hardware: HardwareObject,
     .find((other) => other.metadata.name !== name && isControllerOf(ca, recordOf(other).run?.install));
   if (rival)
     refuse({
-      message: `${rival.metadata.name} may be creating the cluster with \`kubeadm init\`, and its run has not ended`,
+      message: `${rival.metadata.name} may be creating the cluster, and its run has not ended`,
     });
   return true;
 }
@@ -171,7 +171,7 @@ export function clusterProblems(
       "Restore the stack's state from a backup, or give a renamed Cluster an alias. To start over, run `up --skip-preview`, then `destroy`";
     return [
       {
-        message: `the cluster's PKI is lost: ${someNames(estranged)} were installed with a CA that is not in the Pulumi state. ${ways}`,
+        message: `the cluster's PKI is lost: ${someNames(estranged)} trust a CA that is not in the state. ${ways}`,
       },
     ];
   }
@@ -187,7 +187,7 @@ export function clusterProblems(
       problems.push({
         subject: name,
         field: "hostname",
-        message: `is also the hostname of ${other}, and node names must be unique`,
+        message: `is also the hostname of ${other}, and must be unique`,
       });
     byNodeName.set(nodeNameOf(hardware), name);
     const isHeir = record.claims[rollout.owner]?.status === "heir";

@@ -32,7 +32,7 @@ const taints = z
   }, z.array(values.taint))
   .meta({ shownAs: z.union([z.array(values.taint), z.record(z.string(), z.string())]) });
 
-const diskID = z.string().min(1, "is empty");
+const diskID = values.nonEmpty;
 const diskSetupSchema = z
   .discriminatedUnion("type", [
     z.strictObject({ type: z.literal("etcd"), etcd: z.strictObject({ platformDiskID: diskID }) }),
@@ -68,8 +68,8 @@ export const credentialSchema = z
             "must be a Redfish address: IPMI cannot fence",
           )
           .describe("A Redfish address."),
-        username: values.scalarText.pipe(z.string().min(1, "is empty")),
-        password: values.scalarText.pipe(z.string().min(1, "is empty")),
+        username: values.scalarText.pipe(values.nonEmpty),
+        password: values.scalarText.pipe(values.nonEmpty),
         certificateVerification: z
           .enum(["", "Enabled", "Disabled"])
           .transform((given) => given || "Enabled")
@@ -107,9 +107,7 @@ export const clusterPoolSchema = z
   .strictObject({
     ...selectionFields.shape,
     ...osFields,
-    revision: runFields.shape.revision.describe(
-      "A new value reinstalls the pool's nodes, as a new one of the cluster's does. @default none",
-    ),
+    revision: runFields.shape.revision.describe("A new value reinstalls the pool's nodes. @default none"),
     rollout: rollingFields.shape.rollout.describe("The control plane always changes one machine at a time."),
     hooks: rollingFields.shape.hooks.describe("Their `timeout` also limits a drain, and the wait for a node."),
     overrides: z
@@ -124,9 +122,7 @@ export const clusterPoolSchema = z
     role: z
       .enum(["master", "worker", "edge", "arbiter"])
       .optional()
-      .describe(
-        "`edge` is a worker with the label `node.kubernetes.io/edge`. @default by the argument that holds the pool",
-      ),
+      .describe("`edge` is a worker with the label `node.kubernetes.io/edge`. @default by the pool's place"),
     sshPublicKeys: sshKeys
       .optional()
       .describe("For the user `core`. @default the cluster's on the control plane, and none on workers"),
@@ -138,9 +134,7 @@ export const clusterPoolSchema = z
     labels: kubeletLabels.default({}).describe("For the nodes. @default none but the pool's and role's own"),
     taints: taints
       .optional()
-      .describe(
-        "A list, or Lokomotive's `key: \"value:Effect\"`. @default kubeadm's taint on the control plane, else none",
-      ),
+      .describe("A list, or Lokomotive's `key: \"value:Effect\"`. @default only kubeadm's, on the control plane"),
     hyperthreading: z.enum(["Enabled", "Disabled"]).default("Enabled"),
     architecture: z
       .enum(["amd64", "arm64"], { error: "must be amd64 or arm64: Flatcar has no other" })
@@ -188,9 +182,7 @@ export const clusterSchema = z.strictObject({
     .min(1, "needs at least one key")
     .meta({ filledIn: true })
     .describe("For the control plane. Required, unless `installConfig` has one."),
-  assetDir: z
-    .string()
-    .min(1, "is empty")
+  assetDir: values.nonEmpty
     .optional()
     .describe("Gets a private copy of the kubeconfig, as `auth/kubeconfig`. @default nothing is written"),
   platform: z.enum(["baremetal", "none"]).default("baremetal"),
@@ -243,8 +235,6 @@ export const clusterSchema = z.strictObject({
   allowKeysInLogs: z
     .boolean()
     .default(false)
-    .describe(
-      "The Tinkerbell monorepo logs every action's variables, and so the cluster's keys. A Cluster is refused there unless this is true.",
-    ),
+    .describe("Required on the Tinkerbell monorepo, which logs every action's variables, and so the cluster's keys."),
 });
 export type ClusterOptions = z.output<typeof clusterSchema>;

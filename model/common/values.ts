@@ -55,6 +55,8 @@ const DNS_LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
 const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;
 const LABEL_WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 
+export const nonEmpty = z.string().min(1, "is empty");
+export const flag = z.boolean().optional();
 export const mac = readAs("a MAC address such as 52:54:00:00:00:01", normalMac);
 export const ipAddress = readAs("an IP address", (text) => (isIP(text) ? text : undefined));
 export const addressWithPrefix = readAs("an IPv4 address with its prefix length, such as 10.0.0.11/24", (text) => {

@@ -26,7 +26,7 @@ export const classificationSchema = z
     hardwareCharacteristics: characteristicsSchema
       .optional()
       .describe("Metal3's rules, in its units: see docs/classification.md."),
-    file: z.string().min(1, "is empty").optional().describe("A Metal3 HardwareClassification manifest."),
+    file: values.nonEmpty.optional().describe("A Metal3 HardwareClassification manifest."),
   })
   .superRefine((args, context) => {
     if (!args.hardwareCharacteristics === !args.file) {

@@ -24,7 +24,7 @@ export const inventorySchema = z
       .optional()
       .describe("For machines that name none. @default config `tinkerbell:namespace`, else `tink-system`"),
     files: z
-      .array(z.string().min(1, "is empty"))
+      .array(values.nonEmpty)
       .optional()
       .describe("hardware.csv, Tinkerbell or Metal3 manifests, or an install-config.yaml. @default none"),
     machines: z.record(z.string(), wholeMachine).optional().describe("By name. @default none"),

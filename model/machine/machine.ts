@@ -21,7 +21,7 @@ const interfaceSchema = z
     hostname: values.hostName.optional().describe("@default the machine's"),
     nameServers: servers.describe("@default the machine's"),
     timeServers: servers.describe("@default the machine's"),
-    netboot: z.boolean().optional().describe("Whether it may netboot. @default only the first interface may"),
+    netboot: values.flag.describe("Whether it may netboot. @default only the first interface may"),
   })
   .superRefine((nic, context) => {
     if (nic.gateway && !nic.ip) values.fault(context, "gateway", "needs an ip");
@@ -36,15 +36,9 @@ const bmcSchema = z
       .trim()
       .refine((address) => parseBmcAddress(address) !== undefined, `must be ${BMC_ADDRESS_FORMS}`)
       .optional()
-      .describe(
-        "As in Metal3: `10.0.1.11`, `ipmi://host:623`, `redfish://host:443`, `idrac-virtualmedia+https://host`.",
-      ),
-    username: z
-      .string()
-      .min(1, "is empty")
-      .optional()
-      .describe("With `password`, makes the Secret. Always kept secret."),
-    password: z.string().min(1, "is empty").optional().describe("Always kept secret."),
+      .describe("As in Metal3: `10.0.1.11`, `ipmi://host:623`, `redfish://host`, `idrac-virtualmedia+https://host`."),
+    username: values.nonEmpty.optional().describe("With `password`, makes the Secret. Always kept secret."),
+    password: values.nonEmpty.optional().describe("Always kept secret."),
     secret: values.objectName
       .optional()
       .describe("The Secret's name. Without a password, one that exists. @default `bmc-<name>-auth`"),
@@ -94,11 +88,10 @@ export const machineFields = z
     nameServers: servers.describe("IP addresses. @default none"),
     timeServers: servers.describe("IP addresses. @default none"),
     arch: z.enum(["x86_64", "aarch64"]).optional().describe('@default "x86_64"'),
-    uefi: z.boolean().optional().describe("False for legacy BIOS. @default true"),
-    allowPXE: z
-      .boolean()
-      .optional()
-      .describe("Opens netboot when the Hardware is made, or when this argument changes. @default false"),
+    uefi: values.flag.describe("False for legacy BIOS. @default true"),
+    allowPXE: values.flag.describe(
+      "Opens netboot when the Hardware is made, or when this argument changes. @default false",
+    ),
     disks: z
       .array(values.wholeDisk)
       .max(256)
@@ -119,16 +112,12 @@ export const machineFields = z
       .string()
       .max(MAX_NETWORK_DATA, "is longer than the limit of 64 KiB")
       .optional()
-      .describe(
-        "A cloud-init network configuration for `cloudImage`. Always kept secret. @default made from `interfaces`",
-      ),
+      .describe("A cloud-init network config for `cloudImage`. Always kept secret. @default made from `interfaces`"),
     bmc: bmcSchema.optional().describe("@default none: a person boots the machine"),
     spec: z
       .looseObject({ disks: specDisks })
       .optional()
-      .describe(
-        "Merged into the Hardware's `spec`; `interfaces` join by position. Always kept secret. @default nothing",
-      ),
+      .describe("Merged into the Hardware's `spec`; `interfaces` by position. Always kept secret. @default none"),
     details: hardwareDetailsSchema
       .optional()
       .describe("Facts about the hardware, in Metal3's shape. @default what inspection or Tinkerbell finds"),

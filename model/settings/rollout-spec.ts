@@ -15,6 +15,11 @@ const hardwareMap = z.record(
 );
 const command = z.array(values.scalarText, { error: "must be a list: the program, then its arguments" }).min(1);
 const templateReference = values.objectName.meta({ references: ["Template"], byName: true });
+const override = z.strictObject({
+  revision: revision.describe("A new value reinstalls this member alone."),
+  template: templateReference,
+  hardwareMap: hardwareMap.describe("Merged into the pool's."),
+});
 export const inventoryReference = z
   .string()
   .optional()
@@ -62,10 +67,8 @@ export const runFields = z
       .strictObject({
         template: templateReference
           .optional()
-          .describe(
-            "Run before the machine is released; if it fails, the machine stays claimed. @default disks are not touched",
-          ),
-        powerOff: z.boolean().optional().describe("@default true for pools and clusters, else false"),
+          .describe("Must succeed before the machine is released. @default disks are not touched"),
+        powerOff: values.flag.describe("@default true for pools and clusters, else false"),
       })
       .meta({ title: "OnReleaseArgs" })
       .default({})
@@ -76,10 +79,8 @@ export const runFields = z
 export const workflowSchema = runFields.extend({
   hardware: values.objectName
     .meta({ references: ["Hardware"], byName: true })
-    .describe("A component, or the name of a Hardware that exists or that this program declares."),
-  template: templateReference.describe(
-    "A component, or the name of a Template that exists or that this program declares.",
-  ),
+    .describe("A component, or the name of a Hardware in the cluster or this program."),
+  template: templateReference.describe("A component, or the name of a Template in the cluster or this program."),
 });
 
 export const selectionFields = z.strictObject({
@@ -113,14 +114,10 @@ export const rollingFields = z.strictObject({
     .strictObject({
       before: command
         .optional()
-        .describe(
-          "Run before an installed machine is reinstalled or leaves. If it fails, power is left alone. @default none",
-        ),
+        .describe("Must succeed before an installed machine is reinstalled or leaves. @default none"),
       ready: command
         .optional()
-        .describe(
-          "Polled after an install until it succeeds. Until then the machine counts as unavailable. @default none",
-        ),
+        .describe("Polled after an install. The machine counts as unavailable until it succeeds. @default none"),
       timeout: values.duration.prefault("20m").describe("For each hook on each machine."),
     })
     .meta({
@@ -129,17 +126,7 @@ export const rollingFields = z.strictObject({
     })
     .prefault({}),
   overrides: z
-    .record(
-      values.objectName,
-      z
-        .strictObject({
-          revision: revision.describe("A new value reinstalls this member alone."),
-          template: templateReference,
-          hardwareMap: hardwareMap.describe("Merged into the pool's."),
-        })
-        .partial()
-        .meta({ title: "OverrideArgs" }),
-    )
+    .record(values.objectName, override.partial().meta({ title: "OverrideArgs" }))
     .default({})
     .describe("By member. Removing one runs nothing."),
 });

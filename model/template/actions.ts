@@ -61,7 +61,7 @@ const image2diskSchema = z
     checksum: checksumSchema
       .optional()
       .describe("A digest of that file, or the URL of a checksum file. @default none: the download need only be whole"),
-    compressed: z.boolean().optional().describe("@default by the URL's suffix"),
+    compressed: values.flag.describe("@default by the URL's suffix"),
   })
   .superRefine(({ url, ...options }, context) => {
     if (options.checksum !== undefined && (typeof url !== "string" || !runsScript(options))) {
@@ -85,7 +85,7 @@ const schemas = {
     .strictObject({
       ...onDisk,
       url: textSchema.describe("A raw image in an OCI registry."),
-      compressed: z.boolean().optional().describe("@default by the URL's suffix"),
+      compressed: values.flag.describe("@default by the URL's suffix"),
       username: textSchema.optional().describe("@default no login"),
       password: textSchema.optional(),
     })

@@ -30,12 +30,9 @@ const MODES = { netboot: "netboot", iso: "iso", isoboot: "iso", customboot: "cus
 
 export const bootOptionsSchema = z
   .strictObject({
-    toggleAllowNetboot: z
-      .boolean()
-      .optional()
-      .describe("Opens netboot for the run, and closes it however the run ends."),
-    oneTimeNetboot: z.boolean().optional().describe("Power-cycles the machine into the installer."),
-    bootFromDisk: z.boolean().optional().describe("Boots the disk after a success."),
+    toggleAllowNetboot: values.flag.describe("Opens netboot for the run, and closes it however the run ends."),
+    oneTimeNetboot: values.flag.describe("Power-cycles the machine into the installer."),
+    bootFromDisk: values.flag.describe("Boots the disk after a success."),
     bootMode: z
       .enum(["netboot", "iso", "isoboot", "customboot"])
       .optional()

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { parseAllDocuments, stringify } from "yaml";
-import { readInstallConfig } from "../../model/inventory/importers/install-config";
-import { assembleInventory, readInventory } from "../support/readers";
+import { assembleInventory, readInstallConfig, readInventory } from "../support/readers";
 import { assertRefused, scratchFile } from "../support/scratch-files";
 
 const read = (...texts: string[]) => readInventory(texts.map((text, n) => scratchFile(`${n}.yaml`, text)));

@@ -113,9 +113,7 @@ export function readTable<C extends string>(
     const hasSlid = values.length > headings.length && secrets.some((at) => anchor < at && values[at + 1]);
     if (hasSlid || values.slice(width).some(Boolean)) return fault(`${counts}; ${QUOTE_IT}`);
     if (line === lines.length && records.length > 1 && lastColumnFilled && !values[width - 1]) {
-      return fault(
-        "seems cut off before its last cell; if that cell is meant to be empty, end the row with a line break",
-      );
+      return fault("seems cut off before its last cell; if that is meant to be empty, add a line break");
     }
     if (header.every((column, index) => !column || columns.named(values[index] ?? "") === column)) return [];
     const garbled = header.find((column, index) => column && values[index]?.includes(UNREADABLE));
