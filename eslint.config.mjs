@@ -28,7 +28,14 @@ export default tseslint.config(
   { ignores: ["dist", ".sandbox", "components/args.generated.ts"] },
   js.configs.recommended,
   tseslint.configs.recommended,
-  { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },
+  {
+    rules: {
+      "@typescript-eslint/no-unused-vars": [
+        "error",
+        { ignoreRestSiblings: true, argsIgnorePattern: "^_", varsIgnorePattern: "^_$" },
+      ],
+    },
+  },
   {
     files: ["**/*.ts"],
     ignores: ["test/**"],

@@ -95,7 +95,9 @@ export class Cluster extends pulumi.ComponentResource {
         return { ...layout, secretPaths };
       },
     );
-    if (credentials && inventory && !scope.registry.of(inventory)?.fencing?.push(credentials)) {
+    const supplier = scope.registry.of(inventory);
+    if (credentials && supplier) scope.registration.fencing = { inventory: supplier, credentials };
+    if (credentials && inventory && (!supplier || supplier.hasAskedForFencing)) {
       scope.refuse([
         {
           field: "controlPlane.fencing",

@@ -24,12 +24,9 @@ export class Inventory extends pulumi.ComponentResource {
   constructor(name: string, args: InventoryArgs, opts?: pulumi.ComponentResourceOptions) {
     super("tinkerbell:index:Inventory", name, {}, opts);
     const scope = new Scope(this, "Inventory", name, opts);
-    const fencing: unknown[] = (scope.registration.fencing = []);
-
-    const fromClusters = new Promise((resolve) => setImmediate(resolve)).then(() => {
-      scope.registration.fencing = undefined;
-      return pulumi.unsecret(pulumi.output(fencing));
-    });
+    const fromClusters = scope.registry
+      .fencingFor(scope.registration)
+      .then((credentials) => pulumi.unsecret(pulumi.output(credentials)));
     const compiled = scope.compile({ ...args, fromClusters }, (resolved) => {
       const { fromClusters: credentials, ...own } = resolved.value;
       const machines = assembleInventory(readText, own, defaultNamespace(), {

@@ -29,6 +29,10 @@ export function stubFor(type: ResourceType): string {
 /** How Pulumi spells a value that a preview cannot know. */
 export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
+export function isUnknown(...inputs: unknown[]): boolean {
+  return inputs.includes(UNKNOWN);
+}
+
 /** Where the cluster is, as @pulumi/kubernetes takes it. All absent means KUBECONFIG, then the home file. */
 export interface Connection {
   /** Contents, or a path. */

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { Owner, ownerOf } from "../../model/common/owner";
 import { describeProblem, listLines, Problem } from "../../model/common/problems";
@@ -34,8 +35,10 @@ export interface Registration {
   namespace?: pulumi.Input<string | undefined>;
   /** An Inventory's. */
   namespaces?: pulumi.Output<string[]>;
-  /** An Inventory's: lists of credentials that Clusters give its machines as BMCs, until it is too late for that. */
-  fencing?: unknown[];
+  /** A Cluster's: the credentials that its Inventory gives its machines as BMCs. */
+  fencing?: { inventory: Registration; credentials: unknown };
+  /** An Inventory's: it has asked for those, so a Cluster that is declared from now on comes too late. */
+  hasAskedForFencing?: true;
   /** The objects that it declares, once its arguments are known. */
   objects?: {
     kind: "Hardware" | "Template";
@@ -67,6 +70,9 @@ export function withoutStack<T>(error: T): T {
   return error instanceof Error ? Object.assign(error, { stack: "" }) : error;
 }
 
+/** Resolves once the program's code has run up to its next `await`, and so has declared all that comes before that. */
+export const afterProgramsTurn = (): Promise<void> => setImmediate();
+
 const INLINE_STOP_MS = 5000;
 
 class DynamicProvider extends pulumi.ProviderResource {}
@@ -92,7 +98,7 @@ export class Registry {
 
   /** Resolves once the program has had its turn to declare the rest. If any of it was wrong, the command ends instead. */
   async settled(): Promise<void> {
-    await new Promise((resolve) => setImmediate(resolve));
+    await afterProgramsTurn();
     if (this.problems.length === 0) return;
     if (!this.hasFailed) this.fail(listLines([...new Set(this.problems.map(describeProblem))]));
     return NEVER;
@@ -153,6 +159,13 @@ export class Registry {
     this.byResource.set(component.resource, component);
     this.packed = undefined;
     return isFirst;
+  }
+
+  /** The fencing credentials of the Clusters that use an Inventory, once the program has had its turn to declare them. */
+  async fencingFor(inventory: Registration): Promise<unknown[]> {
+    await afterProgramsTurn();
+    inventory.hasAskedForFencing = true;
+    return this.components.flatMap(({ fencing }) => (fencing?.inventory === inventory ? [fencing.credentials] : []));
   }
 
   declared(): string {

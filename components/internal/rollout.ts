@@ -7,7 +7,7 @@ import { RolloutOutputs } from "../../protocol";
 import { defaultNamespace } from "./connection";
 import { Opaque, Resolved, resolveInputs, secretIf } from "./inputs";
 import { predecessorsOf, siblingsOf, sourcesOf, suppliersOf } from "./ordering";
-import { NEVER, Registration } from "./registry";
+import { afterProgramsTurn, NEVER, Registration } from "./registry";
 import { Scope } from "./scope";
 import { whenSettled } from "./sdk";
 
@@ -83,9 +83,7 @@ export function declareRollout(
   const selection = compiled.apply((get) =>
     secretIf(isSecretOutside(Object.keys(get().selection)), JSON.stringify(get().selection)),
   );
-  const predecessors = new Promise<void>((resolve) => setImmediate(resolve)).then(() =>
-    predecessorsOf(scope, options.after, options.follows),
-  );
+  const predecessors = afterProgramsTurn().then(() => predecessorsOf(scope, options.after, options.follows));
   const suppliers = Promise.all([whenSettled(settings), predecessors, registry.settled()]).then(() => [
     ...scope.referenced.filter((other) => !other.rollout),
     ...(known ? suppliersOf(scope, known) : []),

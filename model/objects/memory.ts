@@ -4,9 +4,9 @@ import { onlyToClose } from "../record/backup";
 import { descendsFrom, describeDisk } from "../record/disk";
 import { holdsData, isHeld, NO_RECORD, recordOf } from "../record/record";
 import { Disk, diskSchema, MachineRecord } from "../record/schema";
+import { claimedByClusterApi } from "../record/signs";
 import { clusterApiOwnerOf, macsOf } from "../tinkerbell/hardware";
 import { HardwareObject } from "../tinkerbell/kubernetes";
-import { claimedByClusterApi } from "../record/signs";
 
 /**
  * By MAC, what the state of a Hardware or an Inventory keeps of the disks that no rollout's state will vouch for: their

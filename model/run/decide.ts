@@ -117,9 +117,9 @@ function decideAsNewcomer(situation: Situation): Decision {
   if (adopt === "given") return { action: "adopt" };
   if (adopt === "spent") return mayHoldData(situation, ["`adopt` has named it since before its disk last changed"]);
   if (predecessorsOf(situation).length > 0 && isAbout(record.disk, situation.macs)) {
-    // After a lost state, that may be this resource under a former name.
+    // After a lost state, or a second rename before the first was final, that may be this resource's former name.
     const twins = layersInUse(record, owner)
-      .filter((layer) => !sameStack(owner, layer.by) && !differenceFrom(layer, situation))
+      .filter((layer) => !(sameStack(owner, layer.by) && isDeclared(layer.by)) && !differenceFrom(layer, situation))
       .map(({ by }) => `${describeOwner(by, owner)} has run the same actions on it`);
     const reasons = [...situation.signs.unanswered, ...twins];
     return reasons.length > 0 ? mayHoldData(situation, reasons) : run(situation, "after", "it is next, by `after`");

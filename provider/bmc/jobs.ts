@@ -3,6 +3,7 @@ import { bmcProblems } from "../../model/run/preflight";
 import { BmcAction } from "../../model/tinkerbell/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../../model/tinkerbell/diagnosis";
 import { annotationOf, ANNOTATIONS, HardwareObject, JobObject, trueCondition } from "../../model/tinkerbell/kubernetes";
+import { attempts, Pace } from "../kube/retry";
 import { randomId } from "../runtime/command";
 import { RunEnvironment, throttlesOf } from "../runtime/environment";
 import { allDone } from "../runtime/resource";
@@ -24,9 +25,8 @@ const SHUTDOWN_MS = 180_000;
 export const hasEnded = (job: JobObject | undefined): boolean =>
   Boolean(trueCondition(job?.status?.conditions, "Completed") ?? trueCondition(job?.status?.conditions, "Failed"));
 
-export function backOff({ clock }: RunEnvironment, attempt: number): Promise<void> {
-  return clock.sleep(500 * 2 ** (attempt - 1));
-}
+/** Between two tries of a BMC Job. */
+export const JOB_PACE: Pace = { pause: 500, longest: 4000 };
 
 /** Why a failed Job failed, in its Task's words. */
 export async function faultOf(
@@ -41,11 +41,9 @@ export async function faultOf(
 }
 
 async function untilOff(env: RunEnvironment, hardware: HardwareObject, deadline: number): Promise<boolean> {
-  while ((await probe(env, hardware)).poweredOn !== false) {
-    if (env.clock.now() + SHUTDOWN_POLL_MS > deadline) return false;
-    await env.clock.sleep(SHUTDOWN_POLL_MS);
-  }
-  return true;
+  for await (const _ of attempts(env.clock, { pause: SHUTDOWN_POLL_MS, deadline }))
+    if ((await probe(env, hardware)).poweredOn === false) return true;
+  return false;
 }
 
 /** Creates the Job unless it exists, and waits for its end. Returns what went wrong, if anything did. */
@@ -117,7 +115,7 @@ export async function runJob(
 
 /** How often a Job is tried, how long that may take, and how long a machine then has to shut down. */
 export interface Patience {
-  attempts?: number;
+  tries?: number;
   timeout?: number;
   shutdown?: number;
 }
@@ -128,17 +126,18 @@ export async function runJobWithRetries(
   hardware: HardwareObject,
   name: string,
   actions: BmcAction[],
-  { attempts = MAX_ATTEMPTS, timeout = env.timeouts.bmc, shutdown }: Patience = {},
+  { tries = MAX_ATTEMPTS, timeout = env.timeouts.bmc, shutdown }: Patience = {},
 ): Promise<JobFault | undefined> {
-  let deadline: number | undefined;
-  for (let attempt = 1; ; attempt++) {
-    const fault = await throttlesOf(env).jobs.take(() => {
+  let [deadline, fault]: [number | undefined, JobFault | undefined] = [undefined, undefined];
+  for await (const attempt of attempts(env.clock, JOB_PACE)) {
+    fault = await throttlesOf(env).jobs.take(() => {
+      // Time in the queue does not count.
       deadline ??= env.clock.now() + timeout;
       return runJob(env, hardware, `${name}-${attempt}`, actions, deadline, shutdown && env.clock.now() + shutdown);
     });
-    if (!fault?.retryable || attempt === attempts || env.clock.now() > (deadline ?? 0)) return fault;
-    await backOff(env, attempt);
+    if (!fault?.retryable || attempt === tries || env.clock.now() > (deadline ?? 0)) break;
   }
+  return fault;
 }
 
 /** Removes Jobs. One that has not ended is waited for, so that no Task of it cuts the power later. */

@@ -4,8 +4,8 @@ import pLimit from "p-limit";
 import { addressesOf, sshPortOf } from "../../model/tinkerbell/hardware";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { HardwareObject, keyOf, trueCondition } from "../../model/tinkerbell/kubernetes";
-import { Presence, SharedState } from "../runtime/command";
 import { RunEnvironment } from "../runtime/environment";
+import { Presence, SharedState } from "../runtime/shared-state";
 import { probe } from "./probe";
 
 const CONNECT_MS = 1500;

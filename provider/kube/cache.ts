@@ -1,9 +1,10 @@
 import { IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 import { termsOf } from "../../model/record/lookup";
 import { keyOf, Kind, KubeObject } from "../../model/tinkerbell/kubernetes";
 import { ApiError, Client, hasStatus } from "./client";
+import { systemClock } from "./clock";
+import { attempts } from "./retry";
 
 interface Page<T> {
   metadata: { resourceVersion: string; continue?: string };
@@ -16,6 +17,7 @@ interface WatchEvent<T> {
 }
 
 const PAGE_SIZE = 5000;
+const AFTER_FAILURE_MS = 2000;
 const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
 
 /** The objects of one kind, kept current by one watch and by the answers to our own writes. */
@@ -26,7 +28,7 @@ export class Cache<T extends KubeObject> {
   private readonly lastVersions = new Map<string, T>();
   private readonly listeners = new Map<string, Set<() => void>>();
   private response?: IncomingMessage;
-  private stopped = false;
+  private readonly stopping = new AbortController();
   /** Set while the watch cannot be resumed. */
   failure?: unknown;
 
@@ -43,7 +45,7 @@ export class Cache<T extends KubeObject> {
   }
 
   stop(): void {
-    this.stopped = true;
+    this.stopping.abort();
     this.response?.destroy();
   }
 
@@ -115,13 +117,14 @@ export class Cache<T extends KubeObject> {
 
   private async follow(from: string): Promise<void> {
     let version: string | undefined = from;
-    while (!this.stopped) {
+    const { signal } = this.stopping;
+    for await (const _ of attempts(systemClock, { pause: 100, signal })) {
       try {
         version ??= await this.load();
         const path = `${this.query}watch=true&allowWatchBookmarks=true&resourceVersion=${version}`;
         const response = (this.response = await this.client.stream(path));
         this.failure = undefined;
-        if (this.stopped) response.destroy();
+        if (signal.aborted) response.destroy();
         const lines = createInterface({ input: response });
         response.once("close", () => lines.close());
         for await (const line of lines) {
@@ -137,7 +140,7 @@ export class Cache<T extends KubeObject> {
         if (error instanceof ApiError) version = undefined;
         if (error instanceof ApiError && !hasStatus(error, 410)) this.fail(error);
       }
-      await sleep(this.failure ? 2000 : 100);
+      if (this.failure) await systemClock.sleep(AFTER_FAILURE_MS, signal);
     }
   }
 

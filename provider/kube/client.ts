@@ -1,12 +1,12 @@
 import { request as httpRequest, IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { messageOf } from "../../model/common/problems";
 import { Connection } from "../../protocol";
 import { Clock, systemClock } from "./clock";
 import { Credentials, credentialsOf, loadKubeconfig } from "./kubeconfig";
+import { attempts } from "./retry";
 
 export class ApiError extends Error {
   constructor(
@@ -124,18 +124,19 @@ export class Client {
   }
 
   private async retrying<T>(attempt: () => Promise<T>): Promise<T> {
-    let began: number | undefined;
-    for (let pause = 100; ; pause = Math.min(pause * 2, 2000)) {
+    let [began, failure]: [number | undefined, unknown] = [undefined, undefined];
+    for await (const _ of attempts(systemClock, { pause: 100, longest: 2000, jitter: true })) {
       try {
         return await attempt();
       } catch (error) {
-        began ??= Date.now();
-        const patience = this.hasAnswered ? OUTAGE_MS : FIRST_CONTACT_MS;
-        if (!(error instanceof ApiError) || Date.now() - began > patience || !(await this.isRetryable(error)))
-          throw error;
-        await sleep(Math.max(error.retryAfter, pause * (0.5 + Math.random())));
+        failure = error;
+        began ??= systemClock.now();
+        const isInTime = systemClock.now() - began <= (this.hasAnswered ? OUTAGE_MS : FIRST_CONTACT_MS);
+        if (!(error instanceof ApiError && isInTime && (await this.isRetryable(error)))) break;
+        await systemClock.sleep(error.retryAfter);
       }
     }
+    throw failure;
   }
 
   /** A write may be sent twice, so callers must expect to meet their own. PATCH is a JSON merge patch. */

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Dialect, Schema } from "../../model/tinkerbell/generations";
 import { Kind, KINDS, KubeObject, ObjectTypes } from "../../model/tinkerbell/kubernetes";
 import { Connection } from "../../protocol";
 import { Cache } from "./cache";
 import { Client, hasStatus } from "./client";
 import { Clock, systemClock } from "./clock";
+import { attempts } from "./retry";
 
 /** Smee and the Tink server match these in every namespace, so we look in all that the user may read. */
 const MATCHED_EVERYWHERE: Kind[] = ["Hardware", "Workflow"];
@@ -35,13 +35,17 @@ export class KubeStore {
     this.clock = { now: () => local.now() + (client.skew ?? 0), sleep: local.sleep };
   }
 
+  /** The schemas that the API server serves now, for all kinds of this one's group. */
+  async schemasBeside(kind: Kind): Promise<Schema[]> {
+    type Document = { components: { schemas: Record<string, Schema> } };
+    const document = await this.client.find<Document>(`/openapi/v3/apis/${KINDS[kind].apiVersion}`);
+    return Object.values(document?.components.schemas ?? {});
+  }
+
   dialect(): Promise<Dialect> {
-    const schemasOf = async (kind: Kind): Promise<Schema[]> => {
-      type Document = { components: { schemas: Record<string, Schema> } };
-      const document = await this.client.find<Document>(`/openapi/v3/apis/${KINDS[kind].apiVersion}`);
-      return Object.values(document?.components.schemas ?? {});
-    };
-    this.generation ??= Promise.all([schemasOf("Workflow"), schemasOf("Job")]).then((all) => new Dialect(all.flat()));
+    this.generation ??= Promise.all([this.schemasBeside("Workflow"), this.schemasBeside("Job")]).then(
+      (all) => new Dialect(all.flat()),
+    );
     this.generation.catch(() => this.forgetGeneration());
     return this.generation;
   }
@@ -135,7 +139,10 @@ export class KubeStore {
     }: { subresource?: "/status"; propagation?: "Background" | "Foreground" } = {},
   ): Promise<ObjectTypes[K] | undefined> {
     let live = this.cache(kind, namespace) ? this.get(kind, namespace, name) : await this.read(kind, namespace, name);
-    for (let conflicts = 0; ; conflicts++) {
+    let conflict: unknown;
+    for await (const attempt of attempts(systemClock, { pause: 1, longest: 500, jitter: true })) {
+      if (attempt > MAX_CONFLICTS) break;
+      if (attempt > 1) live = await this.read(kind, namespace, name);
       const next = change(live);
       try {
         if (next === live) return live;
@@ -143,11 +150,11 @@ export class KubeStore {
         if (live) await this.erase(kind, live, propagation);
         return undefined;
       } catch (error) {
-        if (!hasStatus(error, 409, ...(live ? [404] : [])) || conflicts === MAX_CONFLICTS) throw error;
+        if (!hasStatus(error, 409, ...(live ? [404] : []))) throw error;
+        conflict = error;
       }
-      if (conflicts > 2) await sleep(Math.random() * 20 * conflicts);
-      live = await this.read(kind, namespace, name);
     }
+    throw conflict;
   }
 
   /** Resolves when one of the objects changes, or at `deadline`. It makes no request. */

@@ -4,8 +4,8 @@ import { classify, Profile } from "../../model/inspection/classification";
 import { ownershipOf } from "../../model/objects/ownership";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { HardwareObject, keyOf } from "../../model/tinkerbell/kubernetes";
-import { LabelsInputs, LabelsOutputs } from "../../protocol";
-import { Command, isUnknown, randomId } from "../runtime/command";
+import { isUnknown, LabelsInputs, LabelsOutputs } from "../../protocol";
+import { Command, randomId } from "../runtime/command";
 import { allDone, Resource, reviewed } from "../runtime/resource";
 
 interface Relabelling {
@@ -46,7 +46,9 @@ export function labels(command: Command): Resource<LabelsInputs, LabelsOutputs> 
     const profile = JSON.parse(inputs.profile) as Profile;
     const { key, value } = profile.label;
     const all = [...new Set([...namespaces, ...namespacesOf(olds?.labelled ?? [])])];
-    const kube = await command.shared(connection).view(["Hardware"], all, command.contextOf("Labels", owner).preview);
+    const kube = await command
+      .shared(connection)
+      .view(["Hardware"], all, command.program.contextOf("Labels", owner).preview);
     const ours = withStackId(inventory, stackIdOf(owner));
     const isIn = (item: HardwareObject): boolean =>
       !ownershipOf(item)?.retired && (!inventory || sameResource(ownershipOf(item)?.owner ?? "", ours));
@@ -85,7 +87,7 @@ export function labels(command: Command): Resource<LabelsInputs, LabelsOutputs> 
       return true;
     }
     const { outs, changes } = await plan(inputs, olds);
-    for (const { hardware, ...label } of command.contextOf("Labels", inputs.owner).preview ? changes : []) {
+    for (const { hardware, ...label } of command.program.contextOf("Labels", inputs.owner).preview ? changes : []) {
       const current = expected.objects.get(`Hardware/${keyOf(hardware)}`) ?? hardware;
       expected.expect("Hardware", hardware.metadata.namespace, hardware.metadata.name, labelled(current, label));
     }

@@ -9,13 +9,13 @@ import { currentRecord } from "../../model/rollout/memory";
 import { Settings } from "../../model/settings/rollout-spec";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { HardwareObject, keyOf } from "../../model/tinkerbell/kubernetes";
-import { LeaseInputs } from "../../protocol";
+import { isUnknown, LeaseInputs } from "../../protocol";
 import { dial } from "../bmc/serving";
 import { nodeLifecycle } from "../cluster/node-lifecycle";
 import { WRONG_CLUSTER } from "../rollout/deletion";
 import { commandHooks } from "../rollout/lifecycle";
 import { release } from "../rollout/release";
-import { Command, isUnknown, randomId } from "../runtime/command";
+import { Command, randomId } from "../runtime/command";
 import { openEnvironment } from "../runtime/environment";
 import { collectGarbage } from "../runtime/garbage";
 import { Resource } from "../runtime/resource";
@@ -42,7 +42,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
     const shared = command.shared(connection);
     const kube = await shared.view(["Hardware"], [namespace], true);
     // The engine reviews one Rollout at a time, so the machines that are new to it are dialled ahead, side by side.
-    for (const name of command.contextOf("Lease", owner).machines ?? []) {
+    for (const name of command.program.contextOf("Lease", owner).machines ?? []) {
       const hardware = kube.get("Hardware", namespace, name);
       if (hardware && recordOf(hardware).disk.changes === 0) void dial(shared, hardware);
     }
@@ -54,7 +54,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
   return {
     async check(olds, news) {
       const inputs = command.admit("Lease", news);
-      const settings = !olds.owner && command.contextOf("Lease", news.owner).preview && settingsOf(inputs);
+      const settings = !olds.owner && command.program.contextOf("Lease", news.owner).preview && settingsOf(inputs);
       if (settings) await previewNew(command.identified(inputs), settings.namespace);
       return { inputs };
     },
@@ -62,7 +62,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
     async diff(id, olds, news) {
       const [before, now] = [olds, news].map((props) => settingsOf(props)?.namespace);
       if (before && now && before !== now) {
-        const { preview } = command.contextOf("Lease", news.owner);
+        const { preview } = command.program.contextOf("Lease", news.owner);
         const kube = await command.shared(news.connection).view(["Hardware"], [before], preview);
         const stranded = membersOf(kube, before, { owner: command.identified(olds).owner, lease: id });
         const message = `is still held in namespace ${before}. Release it before changing \`namespace\`, or use a resource of another name`;
@@ -75,7 +75,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
 
     async delete(id, olds) {
       // It is only being replaced. Its successor knows the claims by the resource's name.
-      if (command.isDeclared(olds.owner)) return;
+      if (command.program.declares(olds.owner)) return;
       const settings = JSON.parse(olds.settings) as Settings;
       const { namespace, onRelease } = settings;
       if (settings.hardwareMapIsSecret) command.keepSecret(Object.values(settings.hardwareMap));
@@ -83,7 +83,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
       const { kube, shared, owner } = env;
       const claimant = { owner, lease: id };
       const claimed = hardwareClaimedBy(kube, namespace, claimant);
-      const isUnfamiliar = claimed.length === 0 && !command.checkedLeases.has(id);
+      const isUnfamiliar = claimed.length === 0 && !command.notes.checkedLeases.has(id);
       if (isUnfamiliar && onRelease.template && !kube.get("Template", namespace, onRelease.template))
         refuse({
           message: `its machines are to be wiped, but the cluster has neither them nor Template ${onRelease.template}. ${WRONG_CLUSTER}`,
@@ -91,16 +91,16 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
 
       track(membersOf(kube, namespace, claimant).map(({ metadata }) => metadata.name));
       const problems: Problem[] = [];
-      const [absent] = command.unplanned.values();
+      const absent = command.unplannedRollout();
       // A destroy takes everything down, and has nowhere to drain to.
-      const hooks = command.hasProgram ? commandHooks(settings.hooks, env) : {};
+      const hooks = command.program.isRunning ? commandHooks(settings.hooks, env) : {};
       const letGo = async (hardware: HardwareObject): Promise<void> => {
         const { name } = hardware.metadata;
         const record = currentRecord(kube, hardware, claimant);
         // A pool that is removed from a Cluster that stays takes its nodes out first.
-        const cluster = command.clusters.get(heldLayerOf(record, owner)?.install.node?.ca ?? "");
+        const cluster = command.notes.clusters.get(heldLayerOf(record, owner)?.install.node?.ca ?? "");
         const lifecycle = cluster ? nodeLifecycle(cluster.role, cluster.pki, env, settings) : hooks;
-        const rival = shared.contested.get(keyOf(hardware));
+        const rival = shared.notes.contested.get(keyOf(hardware));
         try {
           if (rival) throw new Error(`${describeOwner(rival)} was refused it, and may be its new owner`);
           if (absent && record.claims[owner]?.status === "held" && !heirOf(record, owner))
@@ -110,7 +110,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
           problems.push({ subject: name, message: `release: ${messageOf(error)}. It stays held` });
         }
       };
-      const limit = pLimit(settings.serial && command.clusters.size > 0 ? 1 : settings.rollout.concurrency);
+      const limit = pLimit(settings.serial && command.notes.clusters.size > 0 ? 1 : settings.rollout.concurrency);
       await Promise.all(claimed.map((hardware) => limit(letGo, hardware)));
       if (claimed.length > 0) await collectGarbage(shared, kube, [namespace]);
       refuseAny(problems);

@@ -43,7 +43,7 @@ export async function load(
   const namespaces = [...new Set([...used, ...more])];
   const kube = await command
     .shared(connection)
-    .view(KINDS[kind], namespaces, command.contextOf("Objects", owner).preview);
+    .view(KINDS[kind], namespaces, command.program.contextOf("Objects", owner).preview);
   return { kube, namespaces };
 }
 
@@ -57,7 +57,9 @@ export async function survey(
 ): Promise<Planned> {
   const { owner, kind } = inputs;
   const declares = (other: Owner, kind: Kind, key: string): boolean | undefined =>
-    command.isDeclared(other) ? command.declaredObjects.get(localNameOf(other))?.has(`${kind}/${key}`) : false;
+    command.program.declares(other)
+      ? command.notes.declaredObjects.get(localNameOf(other))?.has(`${kind}/${key}`)
+      : false;
   const secrets = JSON.parse(inputs.secrets) as Record<string, JsonObject>;
   const items = mapValues(inputs.items, (text, name) =>
     overlay(JSON.parse(text) as DeclaredMachine & DeclaredTemplate, secrets[name]),
@@ -82,13 +84,13 @@ export async function survey(
   );
   const result = planObjects({ ...declaration, machines }, kube);
   result.problems.push(...faults);
-  const { forgotten } = command.shared(inputs.connection);
+  const { forgotten } = command.shared(inputs.connection).notes;
   for (const { kind: of, namespace, name, subject } of result.writes) {
     if (of === "Hardware" && olds?.objects[subject] && !kube.get(of, namespace, name))
       forgotten.set(namespace, (forgotten.get(namespace) ?? new Set<string>()).add(name));
   }
   const ids = new Set(result.wanted.map(idOf));
-  command.declaredObjects.set(localNameOf(owner), ids);
+  command.notes.declaredObjects.set(localNameOf(owner), ids);
   const isUnwanted = (of: Kind, object: KubeObject): boolean =>
     isOurs(object, declaration) && !ids.has(`${of}/${keyOf(object)}`);
   const unwanted = KINDS[kind].flatMap((of) =>
@@ -98,7 +100,7 @@ export async function survey(
       .map((object): [Kind, KubeObject] => [of, object]),
   );
   const live = kind === "machines" ? namespaces.flatMap((namespace) => kube.list("Hardware", namespace)) : [];
-  const disks = disksAfter(declaration, live, command.isDeclared);
+  const disks = disksAfter(declaration, live, command.program.declares);
   return { ...result, disks, declaration, kube, namespaces, isUnwanted, unwanted, uninspected };
 }
 

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { canonical } from "../../model/common/json";
 import { describeOwner, localNameOf, Owner } from "../../model/common/owner";
 import { describeProblem, listLines, Problem, refuseAny, someNames } from "../../model/common/problems";
@@ -7,11 +6,13 @@ import { DeclaredMachine } from "../../model/machine/manifests";
 import { hasDrifted, ownershipOf } from "../../model/objects/ownership";
 import { Declaration, isOurs, Wanted } from "../../model/objects/plan";
 import { Kind } from "../../model/tinkerbell/kubernetes";
-import { ObjectsInputs } from "../../protocol";
+import { isUnknown, ObjectsInputs } from "../../protocol";
 import { inspectAll } from "../bmc/inspect";
-import { Command, isUnknown, randomId, SharedState } from "../runtime/command";
+import { attempts } from "../kube/retry";
+import { Command, randomId } from "../runtime/command";
 import { collectGarbage } from "../runtime/garbage";
 import { allDone, failures, Resource } from "../runtime/resource";
+import { SharedState } from "../runtime/shared-state";
 import { expectOutcome, idOf, KINDS, load, Planned, survey } from "./objects-survey";
 import { previewRemovals } from "./removals";
 
@@ -28,7 +29,7 @@ export interface ObjectsOutputs extends Pick<ObjectsInputs, "owner" | "connectio
 const SIBLING_WAIT_MS = 30_000;
 
 /** Resources are applied side by side, so neither of two with one MAC or address would find the other on the cluster. */
-function reserveIdentities({ identities }: SharedState, { owner, machines }: Declaration): Problem[] {
+function reserveIdentities({ notes: { identities } }: SharedState, { owner, machines }: Declaration): Problem[] {
   const problems: Problem[] = [];
   for (const [subject, machine] of Object.entries(machines)) {
     for (const [field, identity] of identitiesOfMachine(machine)) {
@@ -74,9 +75,10 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
     if (planned.undecided.size > 0) {
       // Another resource of this stack has an object that we want, and the engine has yet to show us its arguments.
       const silent = (): Owner[] =>
-        [...planned.undecided].filter((other) => !command.declaredObjects.has(localNameOf(other)));
-      for (const deadline = Date.now() + SIBLING_WAIT_MS; silent().length > 0 && Date.now() < deadline;)
-        await sleep(50);
+        [...planned.undecided].filter((other) => !command.notes.declaredObjects.has(localNameOf(other)));
+      const { clock } = shared.store;
+      for await (const _ of attempts(clock, { pause: 50, deadline: clock.now() + SIBLING_WAIT_MS }))
+        if (silent().length === 0) break;
       refuseAny(
         silent().map((other) => ({
           message: `some of its objects still belong to ${describeOwner(other)}; remove them there first`,
@@ -132,7 +134,7 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
       return undefined;
     }
     const planned = await survey(command, inputs, id, olds);
-    if (command.contextOf("Objects", inputs.owner).preview && planned.problems.length === 0)
+    if (command.program.contextOf("Objects", inputs.owner).preview && planned.problems.length === 0)
       await Promise.all([warnOfTakingBack(inputs.owner, planned), expectOutcome(command, inputs, planned)]);
     await previewRemovals(command, "Objects", inputs.owner, () =>
       command.shared(inputs.connection).view(["Hardware"], planned.namespaces, true),
@@ -152,7 +154,7 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
       }
       // For a resource that exists, `diff` follows, and knows more.
       const planned =
-        !olds.owner && command.contextOf("Objects", inputs.owner).preview
+        !olds.owner && command.program.contextOf("Objects", inputs.owner).preview
           ? await review(command.identified(inputs), randomId())
           : undefined;
       return {
@@ -162,7 +164,7 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
     },
 
     async diff(id, olds, news) {
-      if (command.isRefreshing("Objects", news.owner)) return { changes: Object.keys(olds.drift).length > 0 };
+      if (command.program.isRefreshing("Objects", news.owner)) return { changes: Object.keys(olds.drift).length > 0 };
       const planned = await review(command.identified(news), id, olds);
       if (!planned) return { changes: true };
       refuseAny(planned.problems);

@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import { fingerprintOf, Pki } from "../../model/cluster/pki";
 import { digest } from "../../model/common/json";
 import { timestamp } from "../../model/tinkerbell/outcome";
-import { KubeconfigInputs, KubeconfigOutputs, PkiInputs, PkiOutputs } from "../../protocol";
+import { isUnknown, KubeconfigInputs, KubeconfigOutputs, PkiInputs, PkiOutputs } from "../../protocol";
 import { adminKubeconfig, createPki } from "../cluster/certificates";
-import { Command, isUnknown, randomId } from "../runtime/command";
+import { Command, randomId } from "../runtime/command";
 import { Resource } from "../runtime/resource";
 
 /** A cluster's CAs and join token. No edit ever changes them. */

@@ -8,10 +8,10 @@ import { Settings } from "../../model/settings/rollout-spec";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { annotationOf, HardwareObject } from "../../model/tinkerbell/kubernetes";
 import { timestamp } from "../../model/tinkerbell/outcome";
-import { PowerInputs, PowerOutputs } from "../../protocol";
+import { isUnknown, PowerInputs, PowerOutputs } from "../../protocol";
 import { switchPower } from "../bmc/jobs";
 import { probe } from "../bmc/probe";
-import { Command, isUnknown, randomId } from "../runtime/command";
+import { Command, randomId } from "../runtime/command";
 import { openEnvironment, PLANNING_KINDS, RunEnvironment } from "../runtime/environment";
 import { Resource } from "../runtime/resource";
 
@@ -99,7 +99,7 @@ export function power(command: Command): Resource<PowerInputs, PowerOutputs> {
       const { name, namespace, online } = JSON.parse(news.host) as Host;
       const kube = await command
         .shared(news.connection)
-        .view(PLANNING_KINDS, [namespace], command.contextOf("Power", news.owner).preview);
+        .view(PLANNING_KINDS, [namespace], command.program.contextOf("Power", news.owner).preview);
       const hardware = kube.get("Hardware", namespace, name);
       const old = JSON.parse(olds.sighting) as HostObservation;
       const isStale =

@@ -14,19 +14,24 @@ export async function previewRemovals(
   owner: Owner,
   loadHardware?: () => Promise<unknown>,
 ): Promise<void> {
-  if (!command.contextOf(type, owner).preview || command.hasPreviewedRemovals || command.unplanned.size > 0) return;
-  command.hasPreviewedRemovals = true;
+  if (
+    !command.program.contextOf(type, owner).preview ||
+    command.notes.hasPreviewedRemovals ||
+    command.unplannedRollout()
+  )
+    return;
+  command.notes.hasPreviewedRemovals = true;
   await loadHardware?.();
   const released = new Map<Owner, string[]>();
   for (const hardware of command.allClusters().flatMap((shared) => shared.knownHardware())) {
     const record = recordOf(hardware);
     for (const [other] of holdersOf(record)) {
-      if (sameStack(other, owner) && !command.isDeclared(other) && !heirOf(record, other))
+      if (sameStack(other, owner) && !command.program.declares(other) && !heirOf(record, other))
         released.set(other, [...(released.get(other) ?? []), hardware.metadata.name]);
     }
   }
   for (const [other, names] of released) {
-    const fate = `${command.hasUnknownRollout ? "may" : "will"} be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed, unless the program declares it later)`;
+    const fate = `${command.notes.hasUnknownRollout ? "may" : "will"} be released, and wiped or powered off if \`onRelease\` says so (${describeOwner(other)} is removed, unless the program declares it later)`;
     await command.say(type, owner, "warning", `${names.join(", ")}: ${fate}`);
   }
 }

@@ -18,15 +18,16 @@ import { Selection, Settings } from "../../model/settings/rollout-spec";
 import { addressOf } from "../../model/tinkerbell/hardware";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { keyOf } from "../../model/tinkerbell/kubernetes";
-import { RolloutInputs, RolloutOutputs } from "../../protocol";
+import { isUnknown, RolloutInputs, RolloutOutputs } from "../../protocol";
 import { lookForSystems } from "../bmc/serving";
 import { nodeLifecycle } from "../cluster/node-lifecycle";
 import { beforeRelease, Deletion } from "../rollout/deletion";
 import { commandHooks } from "../rollout/lifecycle";
 import { schedule } from "../rollout/scheduler";
-import { Command, isUnknown, Presence, randomId, SharedState } from "../runtime/command";
+import { Command, randomId } from "../runtime/command";
 import { openEnvironment, PLANNING_KINDS, RunEnvironment } from "../runtime/environment";
 import { Resource, reviewed } from "../runtime/resource";
+import { Presence, SharedState } from "../runtime/shared-state";
 
 /** Lets the rest of a preview see the machines as this rollout will leave them. */
 function expectOutcome(shared: SharedState, { members, outsiders }: RolloutPlan): void {
@@ -73,7 +74,7 @@ function deletionOf(
 export function rollout(command: Command): Resource<RolloutInputs, RolloutOutputs> {
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
     const { owner } = inputs;
-    const { protect, preview, siblings = [], sources = [] } = command.contextOf("Rollout", owner);
+    const { protect, preview, siblings = [], sources = [] } = command.program.contextOf("Rollout", owner);
     const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
     const inThisStack = (name: string): string => withStackId(name, stackIdOf(owner));
     const located = (selection: Selection): Selection => ({
@@ -82,7 +83,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
     });
     const selection = located(JSON.parse(inputs.selection) as Selection);
     const shared = command.shared(inputs.connection);
-    const forgotten = shared.forgotten.get(settings.namespace);
+    const forgotten = shared.notes.forgotten.get(settings.namespace);
     return {
       owner,
       // Two leases that a preview does not know yet are not the same one.
@@ -99,16 +100,16 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
           namespace === settings.namespace ? adopt : [],
         ),
       ),
-      declaredNames: command.declaredNames,
-      isDeclared: command.isDeclared,
-      isProtected: (other, claim) => command.protects(other, owner) ?? claim.protect === true,
-      leftBy: (name) => shared.leaving.get(`${settings.namespace}/${name}`),
+      declaredNames: command.program.names,
+      isDeclared: command.program.declares,
+      isProtected: (other, claim) => command.program.protects(other, owner) ?? claim.protect === true,
+      leftBy: (name) => shared.notes.leaving.get(`${settings.namespace}/${name}`),
       isServing: () => false,
       ...staleness(
         sources.map((each) => ({ ...each, owner: inThisStack(each.owner) })),
         settings.namespace,
       ),
-      upgradeIsDue: preview && command.declaredKinds.has("TinkerbellUpgrade"),
+      upgradeIsDue: preview && command.program.kinds.has("TinkerbellUpgrade"),
     };
   }
 
@@ -149,15 +150,15 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
   ): Promise<RolloutPlan> {
     const { shared, kube } = env;
     const result = await planAround(env, ours);
-    command.unplanned.delete(localNameOf(ours.owner));
-    for (const { hardware } of result.leaving) shared.leaving.set(keyOf(hardware), ours.owner);
+    command.notes.planned.add(localNameOf(ours.owner));
+    for (const { hardware } of result.leaving) shared.notes.leaving.set(keyOf(hardware), ours.owner);
     const node = nodeOf(inputs);
     if (node) result.problems.push(...clusterProblems(node.role, ours, result, kube, node.mark.ca));
-    if (node?.pki) command.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });
+    if (node?.pki) command.notes.clusters.set(node.mark.ca, { role: node.role, pki: node.pki });
     for (const { hardware, record, decision } of result.members) {
       const isContested = decision.action === "refuse" && formersOf(record, ours.owner, ours).length > 0;
       if (isContested && record.claims[ours.owner]?.status !== "heir")
-        shared.contested.set(keyOf(hardware), ours.owner);
+        shared.notes.contested.set(keyOf(hardware), ours.owner);
     }
     return result;
   }
@@ -183,10 +184,10 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
   /** Says what will happen, and whether anything will. */
   async function review(inputs: RolloutInputs, olds?: RolloutOutputs): Promise<boolean> {
     const { owner } = inputs;
-    const { preview } = command.contextOf("Rollout", owner);
+    const { preview } = command.program.contextOf("Rollout", owner);
     if (isUnknown(inputs.selection, inputs.settings, inputs.node)) {
-      command.unplanned.delete(localNameOf(owner));
-      command.hasUnknownRollout = true;
+      command.notes.planned.add(localNameOf(owner));
+      command.notes.hasUnknownRollout = true;
       const message = "its machines may run or be released: some arguments are not known until the `up`";
       await command.say("Rollout", owner, "warning", message);
       return true;
@@ -205,7 +206,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
       const refusal = listLines(planned.problems.map(describeProblem));
       const waiting = waitingRuns(planned).map(({ name }) => name);
       // A preview that fails would keep the `up` from starting, and leave those runs free to begin.
-      if (waiting.length === 0) command.refusals.push(`${describeOwner(owner)}: ${refusal}`);
+      if (waiting.length === 0) command.notes.refusals.push(`${describeOwner(owner)}: ${refusal}`);
       else {
         const message = `the \`up\` will call off the waiting run on ${someNames(waiting, 20)}, and then fail: ${refusal}`;
         await command.say("Rollout", owner, "warning", message);
@@ -257,7 +258,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
       // 0.2.0 stored too little for this. Its Lease checks what it can.
       if (olds.connection === undefined || olds.deletion === undefined) return;
       const deletion = JSON.parse(olds.deletion) as Deletion;
-      if (command.isDeclared(deletion.owner)) return;
+      if (command.program.declares(deletion.owner)) return;
       await beforeRelease(command, olds.connection, deletion, storedBy(deletion.owner, olds));
     },
   };

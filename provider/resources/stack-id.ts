@@ -20,7 +20,7 @@ export function stackId(command: Command): Resource<StackIdInputs, StackIdInputs
     update: async (_id, _olds, { owner }) => ({ outs: { owner } }),
     async delete(id, olds) {
       const stack = withStackId(olds.owner, id);
-      for (const shared of command.hasProgram ? [] : command.allClusters()) {
+      for (const shared of command.program.isRunning ? [] : command.allClusters()) {
         const kube = await shared.view(["Hardware"], [...shared.namespaces]);
         const ours = [...shared.namespaces]
           .flatMap((namespace) => kube.list("Hardware", namespace))

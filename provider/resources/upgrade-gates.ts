@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { describeDuration } from "../../model/common/values";
-import { Schema } from "../../model/tinkerbell/generations";
 import { KINDS } from "../../model/tinkerbell/kubernetes";
 import { Deployment, Pod, PROGRAMS, rolloutObstacle } from "../../model/upgrade/layout";
 import { CRD_PLURALS, crdName, shapeOf, Target } from "../../model/upgrade/release";
 import { JOB_RULE, UpgradePlan } from "../../model/upgrade/upgrade";
 import { UpgradeGateType, UpgradeInputs } from "../../protocol";
+import { attempts } from "../kube/retry";
 import { KubeStore } from "../kube/store";
 import { Command } from "../runtime/command";
 import { Resource } from "../runtime/resource";
@@ -14,13 +13,8 @@ import { deploymentsPath, onChange } from "./upgrade";
 /** Says why a step of the upgrade is not in effect yet, or nothing once it is. */
 type Obstacle = (store: KubeStore, target: Target, plan: UpgradePlan) => Promise<string | undefined>;
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 2000;
-
 const crdsServed: Obstacle = async (store, { shapes }) => {
-  type Document = { components: { schemas: Record<string, Schema> } };
-  const document = await store.client.find<Document>(`/openapi/v3/apis/${KINDS.Workflow.apiVersion}`);
-  const served = Object.values(document?.components.schemas ?? {}).map(shapeOf);
+  const served = (await store.schemasBeside("Workflow")).map(shapeOf);
   const behind = CRD_PLURALS.filter((plural) => !served.includes(shapes[plural]));
   if (behind.length > 0) return `the API server does not serve the new ${behind.map(crdName).join(", ")} yet`;
   store.forgetGeneration();
@@ -67,17 +61,14 @@ export function upgradeGate(command: Command, type: UpgradeGateType): Resource<U
     const { store } = command.shared(inputs.connection);
     const target = JSON.parse(inputs.target) as Target;
     const plan = JSON.parse(inputs.plan) as UpgradePlan;
-    const deadline = Date.now() + target.timeout;
+    const { clock } = store;
     let shown: string | undefined;
-    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    for await (const _ of attempts(clock, { pause: 100, longest: 2000, deadline: clock.now() + target.timeout })) {
       const obstacle = await OBSTACLES[type](store, target, plan);
       if (obstacle === undefined) return;
-      if (Date.now() > deadline) {
-        throw new Error(`after ${describeDuration(target.timeout)}: ${obstacle}. The next \`up\` carries on from here`);
-      }
       if (obstacle !== shown) await command.say(type, inputs.owner, "progress", (shown = obstacle));
-      await sleep(pause);
     }
+    throw new Error(`after ${describeDuration(target.timeout)}: ${shown}. The next \`up\` carries on from here`);
   }
   return { ...onChange(wait), check: async (_olds, news) => ({ inputs: command.admit(type, news) }) };
 }

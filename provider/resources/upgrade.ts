@@ -3,10 +3,10 @@ import { WorkflowObject } from "../../model/tinkerbell/kubernetes";
 import { Deployment } from "../../model/upgrade/layout";
 import { Crd, CRD_PLURALS, crdName, Target } from "../../model/upgrade/release";
 import { Installation, planUpgrade, UpgradePlan } from "../../model/upgrade/upgrade";
-import { UNKNOWN, UpgradeInputs } from "../../protocol";
+import { isUnknown, UNKNOWN, UpgradeInputs } from "../../protocol";
 import { Client, hasStatus } from "../kube/client";
 import { pathOf } from "../kube/store";
-import { Command, isUnknown, randomId } from "../runtime/command";
+import { Command, randomId } from "../runtime/command";
 import { failures, Resource } from "../runtime/resource";
 
 type Stored = Pick<UpgradeInputs, "target" | "plan">;
@@ -54,7 +54,7 @@ async function readInstallation(client: Client, namespace?: string): Promise<Ins
  */
 export function upgradeSurvey(command: Command): Resource<UpgradeInputs, Stored> {
   async function survey(inputs: UpgradeInputs, earlier?: string): Promise<string> {
-    const { preview } = command.contextOf("UpgradeSurvey", inputs.owner);
+    const { preview } = command.program.contextOf("UpgradeSurvey", inputs.owner);
     const notYet = async (reason: string): Promise<string> => {
       if (!preview) throw new InputError([{ message: reason }]);
       await command.say(

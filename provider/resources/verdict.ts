@@ -14,7 +14,7 @@ export function verdict(command: Command): Resource<VerdictInputs, object> {
       if (news.stop) return { inputs: news, failures: failures(["the program has the mistakes shown above"]) };
       const inputs = command.admit("Verdict", news);
       await previewRemovals(command, "Verdict", command.identified(news).owner);
-      return { inputs, failures: failures(command.refusals.splice(0).map((refusal) => command.redact(refusal))) };
+      return { inputs, failures: failures(command.notes.refusals.splice(0).map((refusal) => command.redact(refusal))) };
     },
     diff: async (_id, _olds, news) => ({ changes: news.failure !== "" }),
     create: async (inputs) => ({ id: randomId(), outs: pass(inputs) }),

@@ -58,11 +58,11 @@ export async function beforeRelease(
   // The preview could not name these, and a new name of this resource could not see them.
   const unseen =
     "had lost its record, which is now back, and is to be wiped. Read the next preview, and run `up` again";
-  refuseAny(wipes && command.hasProgram ? [...restored].map((subject) => ({ subject, message: unseen })) : []);
+  refuseAny(wipes && command.program.isRunning ? [...restored].map((subject) => ({ subject, message: unseen })) : []);
   const message = `${someNames(
     lost.map(({ name }) => name),
     200,
   )}: not found on the cluster, and so left as before`;
   if (lost.length > 0) await command.say("Rollout", owner, "warning", message);
-  command.checkedLeases.add(lease);
+  command.notes.checkedLeases.add(lease);
 }

@@ -1,10 +1,11 @@
 import { execFile } from "node:child_process";
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../model/common/problems";
 import { describeDuration } from "../../model/common/values";
 import { Settings } from "../../model/settings/rollout-spec";
 import { addressOf } from "../../model/tinkerbell/hardware";
 import { HardwareObject } from "../../model/tinkerbell/kubernetes";
+import { systemClock } from "../kube/clock";
+import { attempts } from "../kube/retry";
 import { RunEnvironment } from "../runtime/environment";
 
 /** What a rollout does around a machine's run. Each step throws to fail the machine. */
@@ -33,20 +34,22 @@ export async function takeOutOfService(
   });
 }
 
-const POLL_MS = { first: 200, most: 5000 };
+const LEAST_CHECK_MS = 100;
 
 /** Tries `check` until it stops throwing. At the deadline it throws with the last reason. */
 export async function poll(check: (deadline: number) => Promise<void>, timeout: number, what: string): Promise<void> {
-  const deadline = Date.now() + timeout;
-  for (let pause = POLL_MS.first; ; pause = Math.min(pause * 1.5, POLL_MS.most)) {
+  const deadline = systemClock.now() + timeout;
+  let cause: unknown;
+  for await (const attempt of attempts(systemClock, { pause: 200, longest: 5000, deadline })) {
+    // A check with no time left could only fail for that, and hide the real reason.
+    if (attempt > 1 && systemClock.now() + LEAST_CHECK_MS > deadline) break;
     try {
       return await check(deadline);
     } catch (error) {
-      if (Date.now() + pause >= deadline)
-        throw new Error(`${what} within ${describeDuration(timeout)}: ${messageOf(error)}`, { cause: error });
+      cause = error;
     }
-    await sleep(pause);
   }
+  throw new Error(`${what} within ${describeDuration(timeout)}: ${messageOf(cause)}`, { cause });
 }
 
 /** What a hook printed may be secret, so it is only shown. The message, which is stored, says how the hook ended. */
@@ -75,7 +78,7 @@ function runCommand(
   };
   const options = {
     env,
-    timeout: Math.max(1, deadline - Date.now()),
+    timeout: Math.max(1, deadline - systemClock.now()),
     killSignal: "SIGKILL",
     maxBuffer: 2 ** 26,
   } as const;
@@ -102,7 +105,8 @@ export function commandHooks({ before, ready, timeout }: Settings["hooks"], { wa
   return {
     before:
       before &&
-      ((hardware, reason) => showingOutput(hardware, runCommand(before, hardware, reason, Date.now() + timeout))),
+      ((hardware, reason) =>
+        showingOutput(hardware, runCommand(before, hardware, reason, systemClock.now() + timeout))),
     ready: ready && ((hardware) => showingOutput(hardware, untilReady(ready, hardware))),
   };
 }

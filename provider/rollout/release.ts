@@ -25,7 +25,7 @@ import { Lifecycle, takeOutOfService } from "./lifecycle";
 import { finishRun, untilSettled, withVariables } from "./member";
 
 /** A machine often leaves because it is dead, so its BMC gets little time. */
-const BMC_PATIENCE = { attempts: 3, timeout: 30_000 };
+const BMC_PATIENCE = { tries: 3, timeout: 30_000 };
 
 export interface ReleaseOptions {
   lease: string;

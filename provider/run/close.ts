@@ -112,7 +112,7 @@ export async function restore(lock: RunLock): Promise<StepResult> {
   await removeOurJobs(lock);
   const job = (label: string, actions: BmcAction[]): Promise<JobFault | undefined> =>
     runJobWithRetries(env, hardware, `${run.name}-${label}`, actions, {
-      attempts: 3,
+      tries: 3,
       timeout: Math.min(CLEAN_UP_MS, run.timeouts.bmc),
     });
   let fault = run.boot.eject ? await job("eject", [EJECT]) : undefined;

@@ -4,7 +4,8 @@ import { NewRun } from "../../model/rollout/member-plan";
 import { Phase } from "../../model/run/phase";
 import { HardwareObject } from "../../model/tinkerbell/kubernetes";
 import { conditionsOn } from "../../model/tinkerbell/outcome";
-import { backOff, JobFault, MAX_ATTEMPTS, removeJobs } from "../bmc/jobs";
+import { JOB_PACE, JobFault, MAX_ATTEMPTS, removeJobs } from "../bmc/jobs";
+import { pauseAfter } from "../kube/retry";
 import { RunEnvironment } from "../runtime/environment";
 import { boot, bootJobName, submit } from "./boot";
 import { close, reboot, recordResult, restore, tidy } from "./close";
@@ -52,7 +53,7 @@ async function bootAgain(lock: RunLock, cause: JobFault | "not-restarted"): Prom
   }
   const spent = controllerJobsOf(lock);
   await removeJobs(env, lock.namespace, (name) => spent.includes(name));
-  await backOff(env, run.attempt);
+  await env.clock.sleep(pauseAfter(run.attempt, JOB_PACE));
   return { next: "boot", run: { attempt: run.attempt + 1 } };
 }
 

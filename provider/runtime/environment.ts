@@ -5,8 +5,9 @@ import { KubeView } from "../../model/tinkerbell/kube-view";
 import { Kind } from "../../model/tinkerbell/kubernetes";
 import { ResourceType } from "../../protocol";
 import { Clock } from "../kube/clock";
-import { Command, SharedState } from "./command";
+import { Command } from "./command";
 import { Activity, Progress } from "./progress";
+import { SharedState } from "./shared-state";
 import { throttlesFor } from "./throttle";
 
 /** What a plan is made from. */

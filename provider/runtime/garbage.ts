@@ -2,8 +2,8 @@ import { ownershipOf } from "../../model/objects/ownership";
 import { afterRemoval, idOf, isHeldHardware, supportInUse } from "../../model/objects/removal";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { Kind, KubeObject } from "../../model/tinkerbell/kubernetes";
-import { SharedState } from "./command";
 import { allDone } from "./resource";
+import { SharedState } from "./shared-state";
 
 /**
  * Removes the objects that `isUnwanted`, and those that were only marked. Hardware that a rollout holds is marked,

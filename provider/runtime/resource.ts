@@ -31,11 +31,12 @@ export function reviewed<I extends CommonInputs, O>(
     async check(olds, news) {
       const inputs = command.admit(type, news);
       // For a resource that exists, `diff` follows, and has the state.
-      if (!olds.owner && command.contextOf(type, inputs.owner).preview) await review(command.identified(inputs));
+      if (!olds.owner && command.program.contextOf(type, inputs.owner).preview)
+        await review(command.identified(inputs));
       return { inputs };
     },
     diff: async (_id, olds, news) => ({
-      changes: !command.isRefreshing(type, news.owner) && (await review(command.identified(news), olds)),
+      changes: !command.program.isRefreshing(type, news.owner) && (await review(command.identified(news), olds)),
     }),
   };
 }
