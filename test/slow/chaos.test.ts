@@ -42,5 +42,10 @@ describe("killing the CLI at random", () => {
     });
   });
 
-  after(() => console.log("    kills by phase:", JSON.stringify(phases)));
+  it("hit the run with its kills", () => {
+    console.log("    kills by step:", JSON.stringify(phases));
+    const { "outside a run": outside = 0, "ended first": late = 0 } = phases;
+    const hits = rounds.flat().length - outside - late;
+    assert.ok(hits >= Math.max(1, ROUNDS / 4), `only ${hits} kills came during a run, so the rounds prove little`);
+  });
 });
