@@ -10,7 +10,7 @@ import {
 } from "../model/rollout/host-status";
 import { standingOf } from "../model/rollout/report";
 import { hostSchema, hostSpecOf } from "../model/settings/host";
-import { PowerOutputs } from "../protocol";
+import { decode, encode } from "../protocol";
 import { BareMetalHostArgs, HardwareArgs, HardwareDetails } from "./args.generated";
 import { Hardware } from "./hardware";
 import { fieldsOf } from "./internal/inputs";
@@ -87,17 +87,16 @@ export class BareMetalHost extends SingleRun {
         claims: false,
       },
       followedBy: (ran) => {
-        // Power is set again after each run, which changes it, but never on a refused machine: that may be someone else's.
-        const after = ran.apply((get) =>
-          get().refusal ? "refused" : digest(standingOf(soleReport(get())).claim?.last),
-        );
-        const host = compiled.apply((get) => JSON.stringify(get().power));
-        const power = scope.dynamic<Pick<PowerOutputs, "sighting">>(
+        // Each run changes the power, so it is set again afterwards.
+        const after = ran.apply((get) => digest(standingOf(soleReport(get())).claim?.last));
+        const refused = ran.apply((get) => (get().refusal ? true : undefined));
+        const host = compiled.apply((get) => encode(get().power));
+        const power = scope.dynamic(
           "Power",
-          { connection: scope.connection, host, after },
+          { connection: scope.connection, host, after, refused },
           { outputs: { sighting: "plain" } },
         );
-        sighting = power.sighting.apply((text) => JSON.parse(text) as HostObservation);
+        sighting = power.sighting.apply((text) => decode(text));
         return sighting.apply(
           ({ registrationError, powerError }) =>
             (registrationError ?? powerError) && `${name}: power: ${registrationError ?? powerError}`,

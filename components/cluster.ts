@@ -14,7 +14,6 @@ import {
 import { mapValues } from "../model/common/json";
 import { collect, Problem, refuse } from "../model/common/problems";
 import { Report, resultOf, RunResult } from "../model/rollout/report";
-import { KubeconfigOutputs, PkiOutputs } from "../protocol";
 import { ClusterArgs } from "./args.generated";
 import { ClusterPool, Compiled } from "./internal/cluster-pool";
 import { readText } from "./internal/files";
@@ -107,7 +106,7 @@ export class Cluster extends pulumi.ComponentResource {
     }
 
     const hours = compiled.apply((get) => get().options.certsValidityPeriodHours);
-    const { pki } = scope.dynamic<PkiOutputs>("Pki", { hours }, { outputs: { pki: "secret" } });
+    const { pki } = scope.dynamic("Pki", { hours }, { outputs: { pki: "secret" } });
     const choosingOf = (key: string): object => {
       const { ipAddresses: addresses, ...pool } =
         { [CONTROL_PLANE]: given.controlPlane, [ARBITER]: given.arbiter, ...given.workerPools }[key] ?? {};
@@ -152,7 +151,7 @@ export class Cluster extends pulumi.ComponentResource {
       assetDir: compiled.apply((get) => get().options.assetDir ?? ""),
       refused: controlPlane.apply((get) => get().refusal !== ""),
     };
-    this.kubeconfig = scope.dynamic<Pick<KubeconfigOutputs, "kubeconfig">>("Kubeconfig", access, {
+    this.kubeconfig = scope.dynamic("Kubeconfig", access, {
       outputs: { kubeconfig: "secret" },
     }).kubeconfig;
     this.dnsRecords = pulumi

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { ClassificationResult, compileProfile } from "../model/inspection/classification";
-import { LabelsOutputs } from "../protocol";
+import { decode, encode } from "../protocol";
 import { HardwareClassificationArgs } from "./args.generated";
 import { defaultNamespace } from "./internal/connection";
 import { readText } from "./internal/files";
@@ -52,13 +52,13 @@ export class HardwareClassification extends pulumi.ComponentResource {
       scope.refuse([{ field: "inventory", message: "must be an Inventory" }]);
     const profile = scope.compile(rest, ({ value }) => compileProfile(readText, name, value));
     const suppliers = source ? [source] : scope.registry.components;
-    const labels = scope.dynamic<Pick<LabelsOutputs, "result">>(
+    const labels = scope.dynamic(
       "Labels",
       {
         connection: scope.connection,
         inventory: source?.owner ?? "",
-        namespaces: source?.namespaces ?? [rest.namespace ?? defaultNamespace()],
-        profile: profile.apply((get) => JSON.stringify(get())),
+        namespaces: source?.namespaces ?? pulumi.all([rest.namespace ?? defaultNamespace()]),
+        profile: profile.apply((get) => encode(get())),
       },
       {
         outputs: { result: "plain" },
@@ -66,7 +66,7 @@ export class HardwareClassification extends pulumi.ComponentResource {
       },
     );
     scope.registration.reference = profile.apply((get) => get().label.key);
-    const result = labels.result.apply((text) => JSON.parse(text) as ClassificationResult);
+    const result = labels.result.apply((text) => decode(text));
     Object.assign(this, fieldsOf(result, CLASSIFICATION_KEYS));
     this.registerOutputs();
   }

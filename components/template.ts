@@ -39,8 +39,9 @@ export class Template extends pulumi.ComponentResource {
         secretPaths.length > 0 || hasUserData || hasRegistryPassword(value) || credentialsIn(data).length > 0
           ? [{ secret: true }, { data, source }]
           : [{ data, source }, undefined];
+      const item = { namespace, effect, ...shown };
       return {
-        items: { [objectName]: { namespace, effect, ...shown } },
+        items: { [objectName]: item },
         secrets: { [objectName]: hidden },
         digests: { [`${namespace}/${objectName}`]: source },
         allSecret: false,

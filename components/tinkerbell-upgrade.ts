@@ -4,8 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../model/common/json";
 import { PROGRAMS } from "../model/upgrade/layout";
 import { compileUpgrade, CRD_PLURALS, crdName, schemaOf, shapeOf, Target } from "../model/upgrade/release";
-import { UpgradePlan } from "../model/upgrade/upgrade";
-import { UpgradeGateType } from "../protocol";
+import { decode, encode, UpgradeGateType } from "../protocol";
 import { TinkerbellUpgradeArgs } from "./args.generated";
 import { after } from "./internal/objects";
 import { Scope } from "./internal/scope";
@@ -30,9 +29,9 @@ export class TinkerbellUpgrade extends pulumi.ComponentResource {
         return () => ({ crds, target: { ...request, shapes } satisfies Target });
       });
     const images = release.apply((get) => get().target.images);
-    const inputs = { connection: scope.connection, target: release.apply((get) => JSON.stringify(get().target)) };
-    const survey = scope.dynamic<{ plan: string }>("UpgradeSurvey", inputs, { outputs: { plan: "plain" } });
-    const plan = survey.plan.apply((text) => JSON.parse(text) as UpgradePlan);
+    const inputs = { connection: scope.connection, target: release.apply((get) => encode(get().target)) };
+    const survey = scope.dynamic("UpgradeSurvey", inputs, { outputs: { plan: "plain" } });
+    const plan = survey.plan.apply((text) => decode(text));
 
     const gate = (type: UpgradeGateType, dependsOn: pulumi.Input<pulumi.Resource[]>): pulumi.Resource =>
       scope.dynamic(type, { ...inputs, plan: survey.plan }, { dependsOn });

@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Layout, PoolLayout } from "../../model/cluster/layout";
+import { encode, PkiOutputs } from "../../protocol";
 import { TemplateArgs } from "../args.generated";
 import { Template } from "../template";
 import { Opaque, Resolved, secretIf } from "./inputs";
@@ -13,7 +14,7 @@ interface PoolWiring {
   cluster: Scope;
   compiled: Opaque<Compiled>;
   key: string;
-  pki: pulumi.Output<string>;
+  pki: pulumi.Output<PkiOutputs["pki"]>;
   follows: Registration[];
   after: unknown;
   choosing: object;
@@ -49,7 +50,7 @@ export class ClusterPool extends pulumi.ComponentResource {
     );
     scope.compile({ template }, () => undefined);
     scope.shareArgumentsOf(cluster, compiled);
-    const node = pulumi.secret(pool.apply((get) => JSON.stringify(get().node)));
+    const node = pulumi.secret(pool.apply((get) => encode(get().node)));
     this.results = declareRollout(scope, pool, { after, follows, node, pki, choosing });
     this.registration = scope.registration;
     this.registerOutputs();

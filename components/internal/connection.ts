@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { Connection } from "../../protocol";
+import { Connection, encode, Json } from "../../protocol";
 import { secretIf } from "./inputs";
 import { rawValueOf } from "./sdk";
 
@@ -13,8 +13,8 @@ export function providerOf(component: pulumi.Resource): pulumi.ProviderResource 
   return component.getProvider("kubernetes:core/v1:Secret");
 }
 
-/** The cluster that a @pulumi/kubernetes resource under `component` would use, as JSON. */
-export function connectionOf(component: pulumi.Resource): pulumi.Output<string> {
+/** The cluster that a @pulumi/kubernetes resource under `component` would use. */
+export function connectionOf(component: pulumi.Resource): pulumi.Output<Json<Connection>> {
   const config = new pulumi.Config("kubernetes");
   // A k8s.Provider declares no outputs, yet has its inputs as properties.
   const provider = providerOf(component) as Record<keyof Connection, Setting> | undefined;
@@ -24,7 +24,7 @@ export function connectionOf(component: pulumi.Resource): pulumi.Output<string> 
     .all([setting("kubeconfig"), setting("context"), setting("cluster")])
     .apply(([kubeconfig, context, cluster]) => {
       const connection: Connection = { kubeconfig, context, cluster };
-      return secretIf(/[\n{]/.test(kubeconfig ?? ""), JSON.stringify(connection));
+      return secretIf(/[\n{]/.test(kubeconfig ?? ""), encode(connection));
     });
 }
 

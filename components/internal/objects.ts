@@ -3,13 +3,13 @@ import { digest, mapValues } from "../../model/common/json";
 import { Problem, refuseAny } from "../../model/common/problems";
 import { identitiesOfMachine, sharedIdentity } from "../../model/machine/identities";
 import { DeclaredMachine } from "../../model/machine/manifests";
-import { ObjectsInputs } from "../../protocol";
+import { encode, ObjectsInputs } from "../../protocol";
 import { Opaque, Resolved, secretIf } from "./inputs";
 import { Scope } from "./scope";
 
 /** Objects by name, with the parts that are secret apart. */
 export interface Split {
-  items: Record<string, object>;
+  items: Record<string, { namespace: string }>;
   secrets: Record<string, object | undefined>;
   /** By `namespace/name`: a digest of each one's arguments. */
   digests: Record<string, string>;
@@ -70,10 +70,10 @@ export function declareObjects(scope: Scope, kind: ObjectsInputs["kind"], split:
     Object.assign(objects, { names: new Set(Object.keys(get().items)), digests: get().digests });
     return secretIf(
       get().allSecret,
-      mapValues(get().items, (item) => JSON.stringify(item)),
+      mapValues(get().items, (item) => encode(item)),
     );
   });
-  const secrets = pulumi.secret(split.apply((get) => JSON.stringify(get().secrets)));
+  const secrets = pulumi.secret(split.apply((get) => encode(get().secrets)));
   const resource = scope.dynamic("Objects", { connection: scope.connection, kind, items, secrets });
   const objects: NonNullable<Scope["registration"]["objects"]> = {
     kind: kind === "machines" ? "Hardware" : "Template",

@@ -3,7 +3,7 @@ import { mapValues } from "../../model/common/json";
 import { listLines } from "../../model/common/problems";
 import { readReport, Report } from "../../model/rollout/report";
 import { earlySelectionSchema, RolloutSpec } from "../../model/settings/rollout-spec";
-import { RolloutOutputs } from "../../protocol";
+import { encode, RolloutInputs } from "../../protocol";
 import { defaultNamespace } from "./connection";
 import { Opaque, Resolved, resolveInputs, secretIf } from "./inputs";
 import { predecessorsOf, siblingsOf, sourcesOf, suppliersOf } from "./ordering";
@@ -21,9 +21,9 @@ export interface RolloutOptions {
   after?: unknown;
   /** The arguments that choose its machines. Other pools must know them, even while the rest are outstanding. */
   choosing: object;
-  /** JSON of what a Cluster's pool adds. */
-  node?: pulumi.Input<string>;
-  pki?: pulumi.Input<string>;
+  /** What a Cluster's pool adds. */
+  node?: pulumi.Input<RolloutInputs["node"]>;
+  pki?: pulumi.Input<RolloutInputs["pki"]>;
   /** The rollouts that must succeed first, besides those in `after`. */
   follows?: Registration[];
   /** Declares what comes between the Rollout and its Verdict, and gives its failure, if any. */
@@ -78,10 +78,10 @@ export function declareRollout(
     const hardwareMapIsSecret = known.secretPaths.some(
       ([key, , inner]) => key === "hardwareMap" || (key === "overrides" && (inner ?? "hardwareMap") === "hardwareMap"),
     );
-    return secretIf(known.secretPaths.length > 0, JSON.stringify({ ...known.settings, hardwareMapIsSecret }));
+    return secretIf(known.secretPaths.length > 0, encode({ ...known.settings, hardwareMapIsSecret }));
   });
   const selection = compiled.apply((get) =>
-    secretIf(isSecretOutside(Object.keys(get().selection)), JSON.stringify(get().selection)),
+    secretIf(isSecretOutside(Object.keys(get().selection)), encode(get().selection)),
   );
   const predecessors = afterProgramsTurn().then(() => predecessorsOf(scope, options.after, options.follows));
   const suppliers = Promise.all([whenSettled(settings), predecessors, registry.settled()]).then(() => [
@@ -106,7 +106,7 @@ export function declareRollout(
     { connection, settings },
     { dependsOn, context: async () => ({ machines: known?.selection.members }) },
   );
-  const resource = scope.dynamic<RolloutOutputs>(
+  const resource = scope.dynamic(
     "Rollout",
     {
       connection,

@@ -2,13 +2,16 @@ import * as pulumi from "@pulumi/pulumi";
 import { mapValues } from "../../model/common/json";
 import { kindOf, Owner, ownerOf } from "../../model/common/owner";
 import { InputError, messageOf, Problem, redact } from "../../model/common/problems";
-import { Context, ResourceType, stubFor, tokenOf } from "../../protocol";
+import { Connection, Context, encode, Json, Resources, ResourceType, stubFor, tokenOf } from "../../protocol";
 import { connectionOf, providerOf } from "./connection";
 import { Opaque, Resolved, resolveInputs } from "./inputs";
 import { ComponentKind, DynamicResource, Registration, registry, withoutStack } from "./registry";
 import { isProtected, whenSettled } from "./sdk";
 
 export type Dynamic<Outputs> = pulumi.CustomResource & { readonly [K in keyof Outputs]: pulumi.Output<Outputs[K]> };
+
+/** A resource's inputs, less those that `dynamic` adds. */
+type Given<Inputs> = { [K in keyof Omit<Inputs, "owner" | "stack" | "context">]: pulumi.Input<Inputs[K]> };
 
 interface DynamicOptions<Outputs> {
   /** The outputs that the program reads, and whether each is secret. */
@@ -37,7 +40,7 @@ export class Scope {
   readonly registry = registry();
   readonly registration: Registration;
   readonly owner: Owner;
-  readonly connection: pulumi.Output<string>;
+  readonly connection: pulumi.Output<Json<Connection>>;
   /** Our components that were given as arguments. */
   readonly referenced: Registration[] = [];
   private readonly secrets: string[] = [];
@@ -120,11 +123,11 @@ export class Scope {
   }
 
   /** A child served by our provider. Its stub is given as text, which saves Pulumi serializing a closure. */
-  dynamic<Outputs extends object = object>(
-    type: ResourceType,
-    inputs: pulumi.Inputs,
-    options: DynamicOptions<Outputs> = {},
-  ): Dynamic<Outputs> {
+  dynamic<Type extends keyof Resources>(
+    type: Type,
+    inputs: Given<Resources[Type][0]>,
+    options: DynamicOptions<Resources[Type][1]> = {},
+  ): Dynamic<Resources[Type][1]> {
     const outputs: Record<string, string> = options.outputs ?? {};
     const token = tokenOf(type);
     // As an Output, the URN would make this child depend on all its siblings.
@@ -140,7 +143,7 @@ export class Scope {
         secrets: this.secrets,
         ...(await options.context?.()),
       };
-      return JSON.stringify(context);
+      return encode(context);
     });
     const props = {
       ...mapValues(outputs, () => undefined),
@@ -161,6 +164,6 @@ export class Scope {
           additionalSecretOutputs: Object.keys(outputs).filter((key) => outputs[key] === "secret"),
         }),
     );
-    return resource as Dynamic<Outputs>;
+    return resource as Dynamic<Resources[Type][1]>;
   }
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isObject, JsonObject, overlay, plain } from "../common/json";
+import { isObject, JsonObject, overlay, parseJson, plain } from "../common/json";
 import { normalMac } from "../common/values";
 import { Disk, HardwareDetails, hardwareDetailsSchema, mediumOf, mergedNics, Range } from "../machine/details";
 import { annotationOf, HardwareObject } from "../tinkerbell/kubernetes";
@@ -60,14 +60,6 @@ const attributesSchema = z.object({
   product: section({ name: knownText, model: knownText, vendor: knownText, serialNumber: knownText }),
 });
 type Attributes = z.output<typeof attributesSchema>;
-
-function parseJson(text: string | undefined): unknown {
-  try {
-    return text && JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 const UNITS = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
 
@@ -147,16 +139,16 @@ export function withoutBlanks<T extends JsonObject>(facts: T): T | undefined {
 }
 
 export function inspectionOf(hardware: HardwareObject): Inspection | undefined {
-  return inspectionSchema.safeParse(parseJson(annotationOf(hardware, "inspection"))).data;
+  return parseJson(annotationOf(hardware, "inspection") ?? "", inspectionSchema);
 }
 
 /** All that is known of a machine. Each fact, and each whole list, comes from the best source that has it. */
 export function detailsOf(hardware: HardwareObject): HardwareDetails | undefined {
   const worstFirst = [
-    fromAttributes(parseJson(hardware.metadata.annotations?.[AGENT_ATTRIBUTES]), true),
+    fromAttributes(parseJson(hardware.metadata.annotations?.[AGENT_ATTRIBUTES] ?? "", z.unknown()), true),
     fromAttributes((hardware.status?.attributes as JsonObject | undefined)?.outOfBand, false),
     inspectionOf(hardware)?.details,
-    hardwareDetailsSchema.safeParse(parseJson(annotationOf(hardware, "details"))).data,
+    parseJson(annotationOf(hardware, "details") ?? "", hardwareDetailsSchema),
   ];
   const details = worstFirst.reduce<HardwareDetails>(overlay, {});
   return withoutBlanks({

@@ -1,4 +1,6 @@
-import { Taint } from "../common/values";
+import { parseJson } from "../common/json";
+import { refuse } from "../common/problems";
+import { taint, Taint } from "../common/values";
 import { annotationOf, HardwareInterface, HardwareObject } from "./kubernetes";
 
 const CLUSTER_API_OWNER = "v1alpha1.tinkerbell.org/ownerName";
@@ -66,5 +68,12 @@ export function clusterApiOwnerOf(hardware: HardwareObject): string | undefined 
 }
 
 export function taintsOf(hardware: HardwareObject): Taint[] {
-  return JSON.parse(annotationOf(hardware, "taints") ?? "[]") as Taint[];
+  return (
+    parseJson(annotationOf(hardware, "taints") ?? "[]", taint.array()) ??
+    refuse({
+      subject: hardware.metadata.name,
+      field: "taints",
+      message: "the annotation on its Hardware cannot be read",
+    })
+  );
 }

@@ -4,7 +4,7 @@ import { BmcMachineObject, HardwareObject, Kind, ObjectTypes, WorkflowObject } f
 
 /** What planners may know of a cluster: its objects as last seen, with no call of their own. */
 export interface KubeView {
-  /** Absent when a preview cannot reach the cluster; there are then no objects but those that it foresees. */
+  /** Absent when a preview cannot reach the cluster; there are then no objects but those that it expects. */
   dialect?: Dialect;
   get<K extends Kind>(kind: K, namespace: string, name: string): ObjectTypes[K] | undefined;
   list<K extends Kind>(kind: K, namespace: string): ObjectTypes[K][];

@@ -23,7 +23,7 @@ export class ExpectedObjects {
   }
 }
 
-/** The shared caches, and in a preview what is foreseen on top of them. */
+/** The shared caches, and in a preview the expected objects on top of them. */
 export class CachedView implements KubeView {
   constructor(
     private readonly store: KubeStore | undefined,

@@ -1,10 +1,10 @@
 import { canonical } from "../../model/common/json";
 import { sameResource, stackIdOf, withStackId } from "../../model/common/owner";
-import { classify, Profile } from "../../model/inspection/classification";
+import { classify } from "../../model/inspection/classification";
 import { ownershipOf } from "../../model/objects/ownership";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { HardwareObject, keyOf } from "../../model/tinkerbell/kubernetes";
-import { isUnknown, LabelsInputs, LabelsOutputs } from "../../protocol";
+import { Connection, decode, encode, isUnknown, Json, LabelsInputs, LabelsOutputs } from "../../protocol";
 import { Command, randomId } from "../runtime/command";
 import { allDone, Resource, reviewed } from "../runtime/resource";
 
@@ -43,7 +43,7 @@ export function labels(command: Command): Resource<LabelsInputs, LabelsOutputs> 
     olds?: LabelsOutputs,
   ): Promise<{ outs: LabelsOutputs; changes: Relabelling[] }> {
     const { owner, connection, inventory, namespaces } = inputs;
-    const profile = JSON.parse(inputs.profile) as Profile;
+    const profile = decode(inputs.profile);
     const { key, value } = profile.label;
     const all = [...new Set([...namespaces, ...namespacesOf(olds?.labelled ?? [])])];
     const kube = await command
@@ -66,12 +66,12 @@ export function labels(command: Command): Resource<LabelsInputs, LabelsOutputs> 
       })),
     ].filter((change) => labelled(change.hardware, change) !== change.hardware);
     return {
-      outs: { owner, connection, key, labelled: matches.map(keyOf).sort(), result: JSON.stringify(result) },
+      outs: { owner, connection, key, labelled: matches.map(keyOf).sort(), result: encode(result) },
       changes,
     };
   }
 
-  function write(connection: string, changes: Relabelling[]): Promise<unknown> {
+  function write(connection: Json<Connection>, changes: Relabelling[]): Promise<unknown> {
     const { store } = command.shared(connection);
     return allDone(
       changes.map(({ hardware: { metadata }, ...label }) =>

@@ -6,10 +6,12 @@ import { heirOf } from "../../model/record/claims";
 import { hardwareClaimedBy } from "../../model/record/lookup";
 import { Claimant, heldLayerOf, isMembership, recordOf } from "../../model/record/record";
 import { currentRecord } from "../../model/rollout/memory";
+import { readStored } from "../../model/rollout/report";
 import { Settings } from "../../model/settings/rollout-spec";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { HardwareObject, keyOf } from "../../model/tinkerbell/kubernetes";
 import { isUnknown, LeaseInputs } from "../../protocol";
+import { settingsSchema } from "../../protocol/stored";
 import { dial } from "../bmc/serving";
 import { nodeLifecycle } from "../cluster/node-lifecycle";
 import { WRONG_CLUSTER } from "../rollout/deletion";
@@ -23,7 +25,7 @@ import { Resource } from "../runtime/resource";
 const outputsOf = (inputs: LeaseInputs): LeaseInputs => pick(inputs, ["owner", "stack", "connection", "settings"]);
 
 const settingsOf = ({ settings }: LeaseInputs): Settings | undefined =>
-  isUnknown(settings) ? undefined : (JSON.parse(settings) as Settings);
+  isUnknown(settings) ? undefined : readStored(settings, settingsSchema);
 
 function membersOf(kube: KubeView, namespace: string, claimant: Claimant): HardwareObject[] {
   const isMember = (hardware: HardwareObject): boolean =>
@@ -76,7 +78,7 @@ export function lease(command: Command): Resource<LeaseInputs, LeaseInputs> {
     async delete(id, olds) {
       // It is only being replaced. Its successor knows the claims by the resource's name.
       if (command.program.declares(olds.owner)) return;
-      const settings = JSON.parse(olds.settings) as Settings;
+      const settings = readStored(olds.settings, settingsSchema);
       const { namespace, onRelease } = settings;
       if (settings.hardwareMapIsSecret) command.keepSecret(Object.values(settings.hardwareMap));
       const { env, track } = await openEnvironment(command, "Lease", command.identified(olds), settings);

@@ -1,4 +1,4 @@
-import { JsonObject, mapValues, overlay } from "../../model/common/json";
+import { mapValues, overlay } from "../../model/common/json";
 import { localNameOf, Owner } from "../../model/common/owner";
 import { Problem, someNames } from "../../model/common/problems";
 import { dueInspections, withFindings } from "../../model/inspection/inspection";
@@ -8,11 +8,10 @@ import { Disks, disksSchema } from "../../model/objects/memory";
 import { ownershipOf } from "../../model/objects/ownership";
 import { Declaration, disksAfter, isOurs, ObjectsPlan, planObjects, Wanted } from "../../model/objects/plan";
 import { afterRemoval, isHeldHardware } from "../../model/objects/removal";
-import { DeclaredTemplate } from "../../model/objects/template-manifest";
 import { readStored } from "../../model/rollout/report";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { keyOf, Kind, KubeObject } from "../../model/tinkerbell/kubernetes";
-import { ObjectsInputs } from "../../protocol";
+import { decode, ObjectsInputs } from "../../protocol";
 import { Command } from "../runtime/command";
 
 export const KINDS: Record<ObjectsInputs["kind"], Kind[]> = {
@@ -60,10 +59,8 @@ export async function survey(
     command.program.declares(other)
       ? command.notes.declaredObjects.get(localNameOf(other))?.has(`${kind}/${key}`)
       : false;
-  const secrets = JSON.parse(inputs.secrets) as Record<string, JsonObject>;
-  const items = mapValues(inputs.items, (text, name) =>
-    overlay(JSON.parse(text) as DeclaredMachine & DeclaredTemplate, secrets[name]),
-  );
+  const secrets = decode(inputs.secrets);
+  const items = mapValues(inputs.items, (text, name) => overlay(decode(text), secrets[name]));
   const declaration: Declaration = {
     owner,
     disks: readStored(olds?.disks ?? "{}", disksSchema),

@@ -2,11 +2,11 @@ import { canonical } from "../../model/common/json";
 import { describeOwner, localNameOf, Owner } from "../../model/common/owner";
 import { describeProblem, listLines, Problem, refuseAny, someNames } from "../../model/common/problems";
 import { identitiesOfMachine, sharedIdentity } from "../../model/machine/identities";
-import { DeclaredMachine } from "../../model/machine/manifests";
+import { Disks } from "../../model/objects/memory";
 import { hasDrifted, ownershipOf } from "../../model/objects/ownership";
 import { Declaration, isOurs, Wanted } from "../../model/objects/plan";
 import { Kind } from "../../model/tinkerbell/kubernetes";
-import { isUnknown, ObjectsInputs } from "../../protocol";
+import { decode, encode, isUnknown, Json, ObjectsInputs } from "../../protocol";
 import { inspectAll } from "../bmc/inspect";
 import { attempts } from "../kube/retry";
 import { Command, randomId } from "../runtime/command";
@@ -22,8 +22,8 @@ export interface ObjectsOutputs extends Pick<ObjectsInputs, "owner" | "connectio
   objects: Record<string, string>;
   /** By machine or template: what the last refresh found changed. */
   drift: Record<string, string>;
-  /** JSON of `Disks`. Absent in what 0.2.0 stored. */
-  disks?: string;
+  /** Absent in what 0.2.0 stored. */
+  disks?: Json<Disks>;
 }
 
 const SIBLING_WAIT_MS = 30_000;
@@ -56,7 +56,7 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
       namespaces: [...new Set(wanted.map((object) => object.namespace))],
       objects: ids,
       drift: {},
-      disks: JSON.stringify(disks),
+      disks: encode(disks),
     };
   }
 
@@ -149,7 +149,7 @@ export function objects(command: Command): Resource<ObjectsInputs, ObjectsOutput
         // The API server works on its lists while the engine gets round to the next call, which meets any error.
         const items = Object.values(inputs.items)
           .slice(0, 1)
-          .map((text) => JSON.parse(text) as DeclaredMachine);
+          .map((text) => decode(text));
         load(command, inputs, items).catch(() => undefined);
       }
       // For a resource that exists, `diff` follows, and knows more.

@@ -1,10 +1,11 @@
 import { chmodSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { fingerprintOf, Pki } from "../../model/cluster/pki";
+import { fingerprintOf, pkiSchema } from "../../model/cluster/pki";
 import { digest } from "../../model/common/json";
+import { readStored } from "../../model/rollout/report";
 import { timestamp } from "../../model/tinkerbell/outcome";
-import { isUnknown, KubeconfigInputs, KubeconfigOutputs, PkiInputs, PkiOutputs } from "../../protocol";
+import { encode, isUnknown, KubeconfigInputs, KubeconfigOutputs, PkiInputs, PkiOutputs } from "../../protocol";
 import { adminKubeconfig, createPki } from "../cluster/certificates";
 import { Command, randomId } from "../runtime/command";
 import { Resource } from "../runtime/resource";
@@ -14,7 +15,7 @@ export function pki(command: Command): Resource<PkiInputs, PkiOutputs> {
   return {
     check: async (_olds, news) => ({ inputs: command.admit("Pki", news) }),
     diff: async () => ({ changes: false }),
-    create: async ({ hours }) => ({ id: randomId(), outs: { pki: JSON.stringify(await createPki(hours)) } }),
+    create: async ({ hours }) => ({ id: randomId(), outs: { pki: encode(await createPki(hours)) } }),
     update: async (_id, olds) => ({ outs: olds }),
   };
 }
@@ -32,7 +33,7 @@ function writePrivately(path: string, text: string): void {
 /** The administrator's kubeconfig. An `up` in the last third of its life renews it. */
 export function kubeconfig(command: Command): Resource<KubeconfigInputs, KubeconfigOutputs> {
   const subjectOf = ({ pki: text, name, endpoint, hours }: KubeconfigInputs): string =>
-    digest([fingerprintOf(JSON.parse(text) as Pki), name, endpoint, hours]);
+    digest([fingerprintOf(readStored(text, pkiSchema)), name, endpoint, hours]);
   const isCurrent = (inputs: KubeconfigInputs, olds: KubeconfigOutputs): boolean =>
     olds.subject === subjectOf(inputs) && timestamp(Date.now()) < olds.renewAfter;
 
@@ -44,7 +45,7 @@ export function kubeconfig(command: Command): Resource<KubeconfigInputs, Kubecon
       olds && isCurrent(inputs, olds)
         ? olds
         : {
-            kubeconfig: await adminKubeconfig(JSON.parse(inputs.pki) as Pki, name, endpoint, hours),
+            kubeconfig: await adminKubeconfig(readStored(inputs.pki, pkiSchema), name, endpoint, hours),
             subject: subjectOf(inputs),
             renewAfter: timestamp(Date.now() + hours * 2_400_000),
           };

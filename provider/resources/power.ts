@@ -4,18 +4,17 @@ import { detailsOf, inspectionOf } from "../../model/inspection/recorded-details
 import { supportOf } from "../../model/objects/removal";
 import { layersInUse, recordOf } from "../../model/record/record";
 import { HostObservation } from "../../model/rollout/host-status";
-import { Settings } from "../../model/settings/rollout-spec";
+import { readStored } from "../../model/rollout/report";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { annotationOf, HardwareObject } from "../../model/tinkerbell/kubernetes";
 import { timestamp } from "../../model/tinkerbell/outcome";
-import { isUnknown, PowerInputs, PowerOutputs } from "../../protocol";
+import { decode, encode, isUnknown, PowerInputs, PowerOutputs } from "../../protocol";
+import { hostSchema, observationSchema } from "../../protocol/stored";
 import { switchPower } from "../bmc/jobs";
 import { probe } from "../bmc/probe";
 import { Command, randomId } from "../runtime/command";
 import { openEnvironment, PLANNING_KINDS, RunEnvironment } from "../runtime/environment";
 import { Resource } from "../runtime/resource";
-
-type Host = Pick<Settings, "namespace" | "timeouts"> & { name: string; online: boolean };
 
 /** What can be known without asking the BMC. */
 function recorded(hardware: HardwareObject): HostObservation {
@@ -57,14 +56,14 @@ export function power(command: Command): Resource<PowerInputs, PowerOutputs> {
   }
 
   async function look(inputs: PowerInputs, olds: PowerOutputs | undefined, isRefresh: boolean): Promise<PowerOutputs> {
-    const { owner, stack, connection, host: text, after } = inputs;
-    const host = JSON.parse(text) as Host;
+    const { owner, stack, connection, host: text, after, refused } = inputs;
+    const host = readStored(text, hostSchema);
     const { env, track } = await openEnvironment(command, "Power", command.identified(inputs), host);
     track([host.name]);
     return env.shared.exclusively(`${host.namespace}/${host.name}`, async () => {
       const hardware = env.kube.get("Hardware", host.namespace, host.name);
       const access = hardware ? accessOf(env.kube, hardware) : "";
-      const old = olds && (JSON.parse(olds.sighting) as HostObservation);
+      const old = olds && readStored(olds.sighting, observationSchema);
       const seen: HostObservation = { hasBmc: false, hasConsumer: false, ...(hardware && recorded(hardware)) };
       if (!isRefresh && old?.credentialsAccepted === false && access === olds?.access) {
         // Trying the same password again could lock the account.
@@ -81,11 +80,11 @@ export function power(command: Command): Resource<PowerInputs, PowerOutputs> {
               refusedPassword ? `${error}. It is tried again when it changes, or at \`pulumi refresh\`` : error,
             ),
         });
-        if (!isRefresh && after !== "refused" && !error && poweredOn !== host.online)
+        if (!isRefresh && !refused && !error && poweredOn !== host.online)
           Object.assign(seen, await correct(env, hardware, host.online));
       }
       const time = canonical({ ...old, time: undefined }) === canonical(seen) ? old?.time : timestamp(Date.now());
-      return { owner, stack, connection, host: text, after, access, sighting: JSON.stringify({ ...seen, time }) };
+      return { owner, stack, connection, host: text, after, refused, access, sighting: encode({ ...seen, time }) };
     });
   }
 
@@ -94,14 +93,18 @@ export function power(command: Command): Resource<PowerInputs, PowerOutputs> {
   return {
     check: async (_olds, news) => ({ inputs: command.admit("Power", news) }),
     async diff(_id, olds, news) {
-      if ((["host", "after", "connection"] as const).some((key) => isUnknown(news[key]) || news[key] !== olds[key]))
+      if (
+        (["host", "after", "refused", "connection"] as const).some(
+          (key) => isUnknown(news[key]) || news[key] !== olds[key],
+        )
+      )
         return { changes: true };
-      const { name, namespace, online } = JSON.parse(news.host) as Host;
+      const { name, namespace, online } = decode(news.host);
       const kube = await command
         .shared(news.connection)
         .view(PLANNING_KINDS, [namespace], command.program.contextOf("Power", news.owner).preview);
       const hardware = kube.get("Hardware", namespace, name);
-      const old = JSON.parse(olds.sighting) as HostObservation;
+      const old = readStored(olds.sighting, observationSchema);
       const isStale =
         !hardware ||
         accessOf(kube, hardware) !== olds.access ||

@@ -1,5 +1,5 @@
 import { nodeNameOf } from "../../model/cluster/kubeadm";
-import { fingerprintOf, Pki } from "../../model/cluster/pki";
+import { fingerprintOf, Pki, pkiSchema } from "../../model/cluster/pki";
 import { markOf, NodeRole } from "../../model/cluster/role";
 import { clusterProblems } from "../../model/cluster/safety";
 import { canonical, mapValues } from "../../model/common/json";
@@ -18,10 +18,11 @@ import { Selection, Settings } from "../../model/settings/rollout-spec";
 import { addressOf } from "../../model/tinkerbell/hardware";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { keyOf } from "../../model/tinkerbell/kubernetes";
-import { isUnknown, RolloutInputs, RolloutOutputs } from "../../protocol";
+import { decode, encode, isUnknown, RolloutInputs, RolloutOutputs } from "../../protocol";
+import { deletionSchema } from "../../protocol/stored";
 import { lookForSystems } from "../bmc/serving";
 import { nodeLifecycle } from "../cluster/node-lifecycle";
-import { beforeRelease, Deletion } from "../rollout/deletion";
+import { beforeRelease } from "../rollout/deletion";
 import { commandHooks } from "../rollout/lifecycle";
 import { schedule } from "../rollout/scheduler";
 import { Command, randomId } from "../runtime/command";
@@ -42,8 +43,8 @@ function nodeOf({
   pki,
 }: RolloutInputs): { role: NodeRole; pki?: Pki; mark: NonNullable<Settings["node"]> } | undefined {
   if (node === undefined || pki === undefined) return undefined;
-  const role = JSON.parse(node) as NodeRole;
-  const known = isUnknown(pki) ? undefined : (JSON.parse(pki) as Pki);
+  const role = decode(node);
+  const known = isUnknown(pki) ? undefined : readStored(pki, pkiSchema);
   return { role, pki: known, mark: markOf(role, known ? fingerprintOf(known) : "new") };
 }
 
@@ -67,7 +68,7 @@ function deletionOf(
   { owner, connection, lease }: RolloutInputs,
   { namespace, onRelease }: Settings,
 ): Omit<RolloutOutputs, "reports" | "refusal" | "key" | "memory"> {
-  return { connection, deletion: JSON.stringify({ owner, lease, namespace, wipes: onRelease.template !== undefined }) };
+  return { connection, deletion: encode({ owner, lease, namespace, wipes: onRelease.template !== undefined }) };
 }
 
 /** Brings a set of machines to "has run this". It returns its results, failed or not; the Verdict fails the update. */
@@ -75,13 +76,13 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
   function rolloutOf(inputs: RolloutInputs, olds?: RolloutOutputs): Rollout {
     const { owner } = inputs;
     const { protect, preview, siblings = [], sources = [] } = command.program.contextOf("Rollout", owner);
-    const settings = { ...(JSON.parse(inputs.settings) as Settings), node: nodeOf(inputs)?.mark };
+    const settings = { ...decode(inputs.settings), node: nodeOf(inputs)?.mark };
     const inThisStack = (name: string): string => withStackId(name, stackIdOf(owner));
     const located = (selection: Selection): Selection => ({
       ...selection,
       inventory: selection.inventory && inThisStack(selection.inventory),
     });
-    const selection = located(JSON.parse(inputs.selection) as Selection);
+    const selection = located(decode(inputs.selection));
     const shared = command.shared(inputs.connection);
     const forgotten = shared.notes.forgotten.get(settings.namespace);
     return {
@@ -243,8 +244,8 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
     const { reports, memory, refusal } = await schedule(env, lifecycle, track, inputs.blockedBy, planner);
     return {
       ...deletionOf(inputs, ours.settings),
-      reports: mapValues(withNodes(reports, ours, env.kube), (report) => JSON.stringify(report)),
-      memory: JSON.stringify(memory),
+      reports: mapValues(withNodes(reports, ours, env.kube), (report) => encode(report)),
+      memory: encode(memory),
       refusal,
       key,
     };
@@ -257,7 +258,7 @@ export function rollout(command: Command): Resource<RolloutInputs, RolloutOutput
     async delete(_id, olds) {
       // 0.2.0 stored too little for this. Its Lease checks what it can.
       if (olds.connection === undefined || olds.deletion === undefined) return;
-      const deletion = JSON.parse(olds.deletion) as Deletion;
+      const deletion = readStored(olds.deletion, deletionSchema);
       if (command.program.declares(deletion.owner)) return;
       await beforeRelease(command, olds.connection, deletion, storedBy(deletion.owner, olds));
     },

@@ -3,7 +3,7 @@ import { KINDS } from "../../model/tinkerbell/kubernetes";
 import { Deployment, Pod, PROGRAMS, rolloutObstacle } from "../../model/upgrade/layout";
 import { CRD_PLURALS, crdName, shapeOf, Target } from "../../model/upgrade/release";
 import { JOB_RULE, UpgradePlan } from "../../model/upgrade/upgrade";
-import { UpgradeGateType, UpgradeInputs } from "../../protocol";
+import { decode, UpgradeGateType, UpgradeInputs } from "../../protocol";
 import { attempts } from "../kube/retry";
 import { KubeStore } from "../kube/store";
 import { Command } from "../runtime/command";
@@ -59,8 +59,8 @@ const OBSTACLES: Record<UpgradeGateType, Obstacle> = {
 export function upgradeGate(command: Command, type: UpgradeGateType): Resource<UpgradeInputs, object> {
   async function wait(inputs: UpgradeInputs): Promise<void> {
     const { store } = command.shared(inputs.connection);
-    const target = JSON.parse(inputs.target) as Target;
-    const plan = JSON.parse(inputs.plan) as UpgradePlan;
+    const target = decode(inputs.target);
+    const plan = decode(inputs.plan);
     const { clock } = store;
     let shown: string | undefined;
     for await (const _ of attempts(clock, { pause: 100, longest: 2000, deadline: clock.now() + target.timeout })) {

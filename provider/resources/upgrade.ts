@@ -1,9 +1,11 @@
 import { describeProblem, InputError, messageOf } from "../../model/common/problems";
+import { readStored } from "../../model/rollout/report";
 import { WorkflowObject } from "../../model/tinkerbell/kubernetes";
 import { Deployment } from "../../model/upgrade/layout";
-import { Crd, CRD_PLURALS, crdName, Target } from "../../model/upgrade/release";
+import { Crd, CRD_PLURALS, crdName } from "../../model/upgrade/release";
 import { Installation, planUpgrade, UpgradePlan } from "../../model/upgrade/upgrade";
-import { isUnknown, UNKNOWN, UpgradeInputs } from "../../protocol";
+import { decode, encode, isUnknown, Json, UNKNOWN, UpgradeInputs } from "../../protocol";
+import { upgradePlanSchema } from "../../protocol/stored";
 import { Client, hasStatus } from "../kube/client";
 import { pathOf } from "../kube/store";
 import { Command, randomId } from "../runtime/command";
@@ -53,9 +55,9 @@ async function readInstallation(client: Client, namespace?: string): Promise<Ins
  * gives the program a resource's inputs and none of its outputs.
  */
 export function upgradeSurvey(command: Command): Resource<UpgradeInputs, Stored> {
-  async function survey(inputs: UpgradeInputs, earlier?: string): Promise<string> {
+  async function survey(inputs: UpgradeInputs, earlier?: Json<UpgradePlan>): Promise<Json<UpgradePlan>> {
     const { preview } = command.program.contextOf("UpgradeSurvey", inputs.owner);
-    const notYet = async (reason: string): Promise<string> => {
+    const notYet = async (reason: string): Promise<Json<UpgradePlan>> => {
       if (!preview) throw new InputError([{ message: reason }]);
       await command.say(
         "UpgradeSurvey",
@@ -63,16 +65,14 @@ export function upgradeSurvey(command: Command): Resource<UpgradeInputs, Stored>
         "warning",
         `the upgrade cannot be checked until the \`up\`: ${reason}`,
       );
-      return earlier ?? UNKNOWN;
+      return earlier ?? (UNKNOWN as Json<UpgradePlan>);
     };
     if (isUnknown(inputs.connection, inputs.target)) return notYet("the cluster or some arguments are not known");
-    const target = JSON.parse(inputs.target) as Target;
+    const target = decode(inputs.target);
     try {
       const installation = await readInstallation(command.shared(inputs.connection).store.client, target.namespace);
       if (!installation) return await notYet("the cluster has no Tinkerbell to upgrade");
-      return JSON.stringify(
-        planUpgrade(target, installation, earlier ? (JSON.parse(earlier) as UpgradePlan) : undefined),
-      );
+      return encode(planUpgrade(target, installation, earlier ? readStored(earlier, upgradePlanSchema) : undefined));
     } catch (error) {
       if (hasStatus(error, 0)) return notYet(messageOf(error));
       throw error;

@@ -1,20 +1,12 @@
-import { Owner } from "../../model/common/owner";
 import { refuseAny, someNames } from "../../model/common/problems";
 import { differsFrom, heldLayerOf, recordOf, UNREADABLE } from "../../model/record/record";
 import { backupsOf, currentRecord } from "../../model/rollout/memory";
 import { Rollout } from "../../model/rollout/rollout";
+import { Connection, Deletion, Json } from "../../protocol";
 import { replaceRecord } from "../run/lock";
 import { Command } from "../runtime/command";
 import { allDone } from "../runtime/resource";
 import { untilSettled } from "./member";
-
-export interface Deletion {
-  owner: Owner;
-  lease: string;
-  namespace: string;
-  /** It has an `onRelease.template`. */
-  wipes: boolean;
-}
 
 export const WRONG_CLUSTER =
   "Check which cluster this is. If it was rebuilt, run `up` first; to let the machines go unwiped, deploy without `onRelease.template`";
@@ -25,7 +17,7 @@ export const WRONG_CLUSTER =
  */
 export async function beforeRelease(
   command: Command,
-  connection: string,
+  connection: Json<Connection>,
   deletion: Deletion,
   { reports, memory }: Pick<Rollout, "reports" | "memory">,
 ): Promise<void> {

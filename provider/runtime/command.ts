@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { localNameOf, Owner, withStackId } from "../../model/common/owner";
 import { redact } from "../../model/common/problems";
-import { Context, isUnknown, ResourceType } from "../../protocol";
+import { Connection, Context, decode, isUnknown, Json, ResourceType } from "../../protocol";
 import { Clock, systemClock } from "../kube/clock";
 import { Level, Log } from "./engine";
 import { Notes } from "./notes";
@@ -32,10 +32,10 @@ export class Command {
   }
 
   /** Takes the context out of a resource's inputs, and keeps it for the calls that follow `check`. */
-  admit<T extends { owner: Owner; context?: string }>(type: ResourceType, news: T): T {
+  admit<T extends { owner: Owner; context?: Json<Context> }>(type: ResourceType, news: T): T {
     const { context: text, ...inputs } = news;
     if (text === undefined || isUnknown(text)) return inputs as T;
-    const context = JSON.parse(text) as Context;
+    const context = decode(text);
     this.program.add(type, news.owner, context);
     this.keepSecret(context.secrets ?? []);
     return inputs as T;
@@ -52,7 +52,7 @@ export class Command {
     return [...this.clustersByConnection.values()];
   }
 
-  shared(connection: string): SharedState {
+  shared(connection: Json<Connection>): SharedState {
     const shared = this.clustersByConnection.get(connection) ?? new SharedState(connection, this.clock);
     this.clustersByConnection.set(connection, shared);
     return shared;

@@ -3,7 +3,7 @@ import { Timeouts } from "../../model/record/schema";
 import { Settings } from "../../model/settings/rollout-spec";
 import { KubeView } from "../../model/tinkerbell/kube-view";
 import { Kind } from "../../model/tinkerbell/kubernetes";
-import { ResourceType } from "../../protocol";
+import { CommonInputs, ResourceType } from "../../protocol";
 import { Clock } from "../kube/clock";
 import { Command } from "./command";
 import { Activity, Progress } from "./progress";
@@ -35,7 +35,7 @@ export function throttlesOf({ shared, kube }: RunEnvironment): NonNullable<Share
 export async function openEnvironment(
   command: Command,
   type: ResourceType,
-  { owner, connection }: { owner: Owner; connection: string },
+  { owner, connection }: CommonInputs,
   { namespace, timeouts }: Pick<Settings, "namespace" | "timeouts">,
 ): Promise<{ env: RunEnvironment; track: (names: string[]) => Progress }> {
   const shared = command.shared(connection);

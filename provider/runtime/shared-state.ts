@@ -1,7 +1,9 @@
 import pLimit from "p-limit";
 import { messageOf } from "../../model/common/problems";
+import { readStored } from "../../model/rollout/report";
 import { HardwareObject, keyOf, Kind } from "../../model/tinkerbell/kubernetes";
-import { Connection, isUnknown } from "../../protocol";
+import { Connection, isUnknown, Json } from "../../protocol";
+import { connectionSchema } from "../../protocol/stored";
 import { hasStatus } from "../kube/client";
 import { Clock } from "../kube/clock";
 import { KubeStore } from "../kube/store";
@@ -29,9 +31,9 @@ export class SharedState {
   /** Why a preview cannot see the cluster. */
   unreachable?: string;
 
-  constructor(connection: string, clock: Clock) {
+  constructor(connection: Json<Connection>, clock: Clock) {
     if (isUnknown(connection)) this.unreachable = "the cluster is not known yet";
-    else this.connected = new KubeStore(JSON.parse(connection) as Connection, clock);
+    else this.connected = new KubeStore(readStored(connection, connectionSchema), clock);
   }
 
   /** All the Hardware that has been loaded, as a preview expects it to become. */
