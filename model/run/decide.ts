@@ -1,6 +1,6 @@
 import { describeOwner, nameOf, sameStack, sameStackName } from "../common/owner";
 import { someNames } from "../common/problems";
-import { asIfFinal } from "../record/claims";
+import { asIfFinal, heirOf } from "../record/claims";
 import { howToName } from "../record/consent";
 import { deadlineOf } from "../record/deadline";
 import { describeDisk, effectOf, layersAtRisk, withOutcome } from "../record/disk";
@@ -18,12 +18,17 @@ function run(situation: Situation, ground: Ground, reason: string): Decision {
   if (protect && heldLayerOf(record, owner)?.served) {
     return refuse(`${reason}, but the resource is protected. Set \`protect: false\` to reinstall`);
   }
-  const atRisk = layersAtRisk(record.disk, { owner, install, after: afterOf(situation) });
-  const doomed = [...atRisk].flatMap(([{ id }, isSure]) => (isSure ? id : []));
-  const erased = predecessorsOf(situation).find(({ id }) => doomed.includes(id));
+  const after = afterOf(situation);
+  const atRisk = layersAtRisk(record.disk, { owner, install, after });
+  // What is built on our work runs again. Any other resource would have reported a success that we then erase.
+  const builtOnUs = layersAtRisk(record.disk, { owner, install: {}, after });
+  const erased = layersInUse(record, owner).find((layer) => {
+    const isDeclared = sameStack(owner, layer.by) && situation.isDeclared(heirOf(record, layer.by) ?? layer.by);
+    return isDeclared && atRisk.get(layer) && !builtOnUs.has(layer);
+  });
   if (erased) {
-    const whose = describeOwner(erased.by);
-    return refuse(`would erase the work of ${whose}, which it comes \`after\`, so remove one of the two`);
+    const whose = describeOwner(heirOf(record, erased.by) ?? erased.by);
+    return refuse(`would erase the work of ${whose}, which writes the same disk, so remove one of the two`);
   }
   const victim = layersInUse(record, owner).find((layer) => {
     const claim = record.claims[layer.by];
