@@ -1,33 +1,12 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Project } from "../support/cli";
 import { BMC, CORE, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
+import { open, save } from "../support/fixtures";
 
 const FIXTURES = join(__dirname, "../fixtures/stored");
-const UPGRADES = join(__dirname, "../fixtures/stored-upgrade");
 const COLLECTIONS = [`${CORE}/secrets`, `${BMC}/machines`, `${TINK}/hardware`, `${TINK}/templates`];
-
-async function save(folder: string, project: Project, more: object, keeps = (_resource: any) => true) {
-  const state = JSON.parse((await project.pulumi("stack", "export")).stdout);
-  const resources = state.deployment.resources.filter(keeps);
-  const isKept = (urn: string) => resources.some((resource: any) => resource.urn === urn);
-  state.deployment.resources = resources;
-  const salt = /^encryptionsalt.*\n/m.exec(readFileSync(join(project.dir, "Pulumi.test.yaml"), "utf8"))![0];
-  // Pulumi notes where in the code each resource was made.
-  const tidy = (key: string, value: any) =>
-    ["sourcePosition", "stackTrace"].includes(key) ? undefined : key === "dependencies" ? value.filter(isKept) : value;
-  const text = JSON.stringify({ ...more, salt, state }, tidy, 1);
-  writeFileSync(join(folder, `${process.env.SAVE_FIXTURE}.json`), `${text}\n`, { flag: "wx" });
-}
-
-async function open(project: Project, { salt, state }: any) {
-  project
-    .write("Pulumi.test.yaml", salt + readFileSync(join(project.dir, "Pulumi.test.yaml"), "utf8"))
-    .write("state.json", JSON.stringify(state));
-  await project.passes("stack", "import", "--file", "state.json");
-  return project;
-}
 
 /** What each release stored. `SAVE_FIXTURE=<version>` adds today's; those that exist are never rewritten. */
 describe("state and records of earlier releases", () => {
@@ -96,38 +75,6 @@ describe("state and records of earlier releases", () => {
       await opened.destroy();
       await opened.passes("stack", "rm", "--yes");
       assert.deepEqual([lab.sandbox.events(), (await stored()).flat()], [[], []]);
-    });
-  }
-});
-
-/** Without the Kubernetes plugin's resources, which hold copies of upstream's CRDs and Deployments. */
-describe("upgrades that earlier releases stored", () => {
-  const lab = useSandbox({ machines: 1, kubernetesPlugin: true, asAdministrator: true });
-  const project = () =>
-    new Project(lab.sandbox, "stored").config({ upgrade: { version: "v0.12.2", manifests: "../manifests/v0.12.2" } });
-  const pods = async () =>
-    (await lab.sandbox.api("GET", `${CORE}/pods`)).items.map(({ metadata }: any) => metadata.uid);
-
-  if (process.env.SAVE_FIXTURE) {
-    it("saves a fixture", async () => {
-      const saving = project();
-      await saving.up();
-      await save(UPGRADES, saving, {}, ({ type }) => !type.includes("kubernetes"));
-    });
-    return;
-  }
-
-  for (const file of readdirSync(UPGRADES)) {
-    it(`opens ${file}, restarts nothing, and destroys it`, async () => {
-      const opened = await open(project(), JSON.parse(readFileSync(join(UPGRADES, file), "utf8")));
-      const before = [await opened.outputs(), await pods()];
-      assert.equal(before[0].upgrade.version, "v0.12.2");
-      await opened.passes("refresh", "--yes", "--skip-preview");
-      await opened.up();
-      const outputs = await opened.outputs();
-      await opened.destroy();
-      await opened.passes("stack", "rm", "--yes");
-      assert.deepEqual([outputs, await pods()], before);
     });
   }
 });

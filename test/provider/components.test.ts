@@ -22,7 +22,10 @@ describe("components under Pulumi's mocks, with the real provider", () => {
     const name = lab.fresh();
     const image = { url: "http://127.0.0.1/a.raw.gz", checksum: "a".repeat(64) };
     const { outputs, stack } = await settled(() =>
-      pick(new tink.BareMetalHost(name, lab.args(name, { image, online: true })), ["provisioningState", "poweredOn"]),
+      pick(new tink.BareMetalHost(name, lab.args(name, { image, online: true, onRelease: { powerOff: true } })), [
+        "provisioningState",
+        "poweredOn",
+      ]),
     );
     assert.deepEqual(outputs, { provisioningState: "provisioned", poweredOn: true });
     assert.equal(lab.actions(name).filter((action) => action === "write-image").length, 1);
