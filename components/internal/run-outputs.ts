@@ -13,6 +13,7 @@ export const RESULT_KEYS = [
   "actions",
   "outdated",
   "adopted",
+  "ready",
   "error",
 ] as const;
 
@@ -36,6 +37,8 @@ export abstract class SingleRun extends pulumi.ComponentResource {
   /** The template or its inputs have changed since the machine was installed. */
   outdated!: pulumi.Output<boolean>;
   adopted!: pulumi.Output<boolean>;
+  /** Whether the installed system has answered, as `ready` asks. Absent if that was not checked. */
+  ready!: pulumi.Output<boolean | undefined>;
   error!: pulumi.Output<string | undefined>;
 
   /** @internal */

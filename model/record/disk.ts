@@ -140,6 +140,7 @@ function afterInstall(record: MachineRecord, run: Run, effect: Exclude<Effect, "
     earlier: effect === "maybe" ? old && pick(old.install, REVISIONS) : undefined,
     served: isDone || old?.served,
     awaitingReady: isDone ? run.awaitsReady : undefined,
+    answered: run.awaitsAnswer && false,
   };
   const state = !isDone ? "partial" : run.install.wipes ? "wiped" : "installed";
   return changed(disk, change, { state, layers: [...others, layer], signs: run.signs });

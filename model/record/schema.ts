@@ -49,6 +49,8 @@ const layerSchema = z.object({
   /** It has been in service, so putting it right counts as a reinstall. */
   served: flag,
   awaitingReady: flag,
+  /** Whether its system has answered on the network. Absent if nobody asks. */
+  answered: z.boolean().optional(),
 });
 export type Layer = z.output<typeof layerSchema>;
 
@@ -107,7 +109,12 @@ const effectSchema = z.enum(["none", "done", "broken", "unseen", "maybe"]);
 export type Effect = z.output<typeof effectSchema>;
 
 /** Milliseconds. Without `run`, that deadline follows the actions' own timeouts. */
-export const timeoutsSchema = z.object({ bmc: z.number(), boot: z.number(), run: z.number().optional() });
+export const timeoutsSchema = z.object({
+  bmc: z.number(),
+  boot: z.number(),
+  run: z.number().optional(),
+  ready: z.number().optional(),
+});
 export type Timeouts = z.output<typeof timeoutsSchema>;
 
 /** A run that has not been seen to its end: it locks the machine, and has all that it takes to finish it. */
@@ -138,6 +145,8 @@ export const runSchema = z.object({
   }),
   secret: flag,
   awaitsReady: flag,
+  /** Being ready includes an answer on the network. */
+  awaitsAnswer: flag,
   /** What a BMC Job may have done: switched on a machine that Rufio last saw off, or gone through a whole cycle. */
   power: z.enum(["switchedOn", "cycled"]).optional(),
   /** How often `reboot` has failed: its Jobs get fresh names, or they would inherit the old Tasks. */

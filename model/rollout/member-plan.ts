@@ -47,11 +47,14 @@ export function workflowOfRun(
 /** A run that is yet to be given its driver and its time. */
 export type NewRun = Omit<Run, "driver" | "since">;
 
+/** What a run has to see after its last step. */
+type Readiness = Pick<Run, "awaitsReady" | "awaitsAnswer">;
+
 /** `context` is what the consent for it rests on. */
 export function newRun(
   name: string,
   { purpose, install, boot, byController, secret }: RunRequest,
-  context: Pick<Run, "owner" | "timeouts" | "macs" | "after" | "signs" | "awaitsReady">,
+  context: Pick<Run, "owner" | "timeouts" | "macs" | "after" | "signs"> & Readiness,
 ): NewRun {
   return {
     ...context,
@@ -186,9 +189,9 @@ export function expectedRecord(member: Member): MachineRecord {
 }
 
 /** The run that a member's decision asks for. */
-export function runFor({ situation }: Member, name: string, request: RunRequest, awaitsReady?: true): NewRun {
+export function runFor({ situation }: Member, name: string, request: RunRequest, awaited: Readiness = {}): NewRun {
   const { owner, timeouts, macs, signs } = situation;
-  return newRun(name, request, { owner, timeouts, macs, signs: signs.all, after: afterOf(situation), awaitsReady });
+  return newRun(name, request, { owner, timeouts, macs, signs: signs.all, after: afterOf(situation), ...awaited });
 }
 
 /** What is to be done next for a member. `obstacle` says why no new run may begin, if there is a reason. */

@@ -11,7 +11,7 @@ import { preflight } from "../run/preflight";
 import { requestFor, RunRequest } from "../run/request";
 import { hasSameActions } from "../settings/install";
 import { isListed } from "../settings/rollout-spec";
-import { macsOf } from "../tinkerbell/hardware";
+import { addressesOf, macsOf } from "../tinkerbell/hardware";
 import { KubeView } from "../tinkerbell/kube-view";
 import { HardwareObject } from "../tinkerbell/kubernetes";
 import { MachineFacts } from "./machine-facts";
@@ -111,7 +111,9 @@ export function problemsOfRun(
   const { template } = request;
   const subject = hardware.metadata.name;
   const isLeaving = request.purpose === "release";
+  const mustAnswer = !isLeaving && rollout.settings.ready && rollout.settings.ready !== "auto";
   return [
+    ...(mustAnswer && addressesOf(hardware).length === 0 ? ["`ready` needs its address, and it has none"] : []),
     ...(template && rollout.isStale("Template", template) ? [notApplied("Template", template.metadata.name)] : []),
     ...(!isLeaving && rollout.isStale("Hardware", hardware) ? [notApplied("Hardware", subject)] : []),
   ]

@@ -73,6 +73,8 @@ export interface RunResult {
   /** The template or its inputs have changed since the machine was installed. */
   outdated: boolean;
   adopted: boolean;
+  /** Whether the installed system has answered, as `ready` asks. Absent if that was not checked. */
+  ready?: boolean;
   error?: string;
 }
 
@@ -92,6 +94,7 @@ export function resultOf(report: Report): RunResult {
     actions: last?.actions ?? [],
     outdated: outdated === true,
     adopted: succeeded && Boolean(claim?.external ?? layer?.adopted),
+    ready: layer?.answered,
     error,
   };
 }

@@ -29,7 +29,10 @@ const timeoutsSchema = z
   .strictObject({
     bmc: values.duration.prefault("10m").describe("For a BMC Job, with its retries."),
     boot: values.duration.prefault("20m").describe("From the power cycle to the first action."),
-    run: values.duration.optional().describe('From the first action to the last. @default "1h"'),
+    run: values.duration
+      .optional()
+      .describe("From the first action to the last. @default the actions' timeouts, and five minutes"),
+    ready: values.duration.optional().describe('For the installed system to answer. @default "20m"'),
   })
   .meta({ title: "TimeoutsArgs", summary: 'Durations such as `"90s"`. Time spent waiting for a turn does not count.' })
   .prefault({});
@@ -58,6 +61,21 @@ export const runFields = z
       .describe("Workflows, pools or hosts of this stack that must succeed first, and whose machines this may run on."),
     adopt: names.default([]).describe("Machines to record as installed, without running anything."),
     overwrite: names.default([]).describe("Machines to run on although someone else has used them."),
+    ready: z
+      .union(
+        [
+          z.enum(["auto", "ssh"]),
+          z.literal(false),
+          z.strictObject({ port: z.int().min(1).max(65_535) }).meta({ title: "ReadyPortArgs" }),
+        ],
+        {
+          error: 'must be "auto", "ssh", false, or a port such as { port: 443 }',
+        },
+      )
+      .optional()
+      .describe(
+        'What the installed system must answer before a run has succeeded. "auto" is SSH, if it answered before its reinstall. @default "auto"',
+      ),
     timeouts: timeoutsSchema,
     onFailure: z
       .enum(["fail", "report"])
@@ -183,7 +201,7 @@ type RunArgs = z.output<typeof runFields>;
 /** How a rollout runs and releases a machine. */
 export interface Settings
   extends
-    Pick<RunArgs, "drivenBy" | "hardwareMap" | "revision" | "rerunOnChange" | "timeouts" | "onRelease">,
+    Pick<RunArgs, "drivenBy" | "hardwareMap" | "revision" | "rerunOnChange" | "ready" | "timeouts" | "onRelease">,
     z.output<typeof rollingFields> {
   namespace: string;
   template?: string;
@@ -233,6 +251,7 @@ export function rolloutSpecOf(kind: "workflow" | "host" | "pool", given: AnyRoll
     "hardwareMap",
     "revision",
     "rerunOnChange",
+    "ready",
     "timeouts",
     "rollout",
     "hooks",

@@ -22,12 +22,14 @@ function isThisComputer(address: string): boolean {
   return /^(127\.|0\.|::1?$)/.test(address) || ownAddresses.has(address);
 }
 
-function showsBanner(host: string, port: number): Promise<boolean> {
+/** Whether the port shows an SSH banner, or with `anything` accepts a connection. */
+function showsBanner(host: string, port: number, anything: boolean): Promise<boolean> {
   return new Promise((resolve) => {
     let text = "";
     const socket = connect({ host, port });
     const giveUpIn = (milliseconds: number): NodeJS.Timeout => setTimeout(() => socket.destroy(), milliseconds);
     let timer = giveUpIn(CONNECT_MS);
+    if (anything) socket.on("connect", () => (resolve(true), socket.destroy()));
     socket.on("connect", () => (clearTimeout(timer), (timer = giveUpIn(BANNER_MS))));
     socket.on(
       "data",
@@ -38,15 +40,20 @@ function showsBanner(host: string, port: number): Promise<boolean> {
   });
 }
 
-/** Whether any of a machine's addresses shows an SSH banner. No answer counts as none. */
-export function dial(shared: SharedState, hardware: HardwareObject): Promise<boolean> {
-  const port = sshPortOf(hardware);
+/** Whether any of a machine's addresses shows an SSH banner now, or accepts a connection at `otherPort`. */
+export async function answers(hardware: HardwareObject, otherPort?: number): Promise<boolean> {
+  const port = otherPort ?? sshPortOf(hardware);
   const addresses = addressesOf(hardware).filter((address) => port !== undefined || !isThisComputer(address));
-  const key = `${addresses.join()} ${port}`;
+  const dialled = addresses.map((address) => dialling(showsBanner, address, port ?? 22, otherPort !== undefined));
+  return (await Promise.all(dialled)).includes(true);
+}
+
+/** Whether a machine has shown an SSH banner lately. No answer counts as none. */
+export function dial(shared: SharedState, hardware: HardwareObject): Promise<boolean> {
+  const key = `${addressesOf(hardware).join()} ${sshPortOf(hardware)}`;
   const known = shared.banners.get(key);
   if (known && performance.now() - known.at < FRESH_MS) return known.shown;
-  const answers = Promise.all(addresses.map((address) => dialling(showsBanner, address, port ?? 22)));
-  const shown = answers.then((all) => all.includes(true));
+  const shown = answers(hardware);
   shared.banners.set(key, { at: performance.now(), shown });
   return shown;
 }
@@ -67,8 +74,8 @@ async function confirmed(env: RunEnvironment, hardware: HardwareObject): Promise
 }
 
 /**
- * Finds out which of these machines are serving, and notes it in `site.presence`. Says whether that is news.
- * Only with a whole `Workplace` does it ask their BMCs.
+ * Finds out which of these machines are serving, and notes it in `shared.presence`. Says whether that is news.
+ * Only with a whole `RunEnvironment` does it ask their BMCs.
  */
 export async function lookForSystems(
   env: RunEnvironment | Pick<RunEnvironment, "shared" | "kube">,

@@ -27,6 +27,7 @@ import { replaceRecord } from "../run/lock";
 import { drive, Ending } from "../run/run";
 import { RunEnvironment } from "../runtime/environment";
 import { Lifecycle, takeOutOfService } from "./lifecycle";
+import { mustAnswer, untilAnswer } from "./ready";
 
 /** Writes that lose a race are tried again from the top. More rounds than this mean that something is fighting us. */
 const MAX_ROUNDS = 20;
@@ -145,11 +146,15 @@ export class MemberDriver {
     const request = await withVariables(member.request, hardware, lifecycle);
     const isInService =
       heldLayerOf(member.record, owner)?.state === "done" && !member.record.claims[owner]?.leftCluster;
+    const awaitsAnswer = (await mustAnswer(env, member, this.facts.rollout.settings)) || undefined;
     if (isInService) await takeOutOfService(env, lifecycle, hardware, "reinstall");
     // If the run then fails before it begins, the machine is installed, yet no longer in service.
     const isDrained = isInService && lifecycle.before && lifecycle.ready;
     const record = isDrained ? editLayer(member.record, owner, { awaitingReady: true }) : member.record;
-    const run = runFor(member, freshName(hardware), request, lifecycle.ready && true);
+    const run = runFor(member, freshName(hardware), request, {
+      awaitsAnswer,
+      awaitsReady: awaitsAnswer ?? (lifecycle.ready && true),
+    });
     const overwrites = decision.action === "run" && decision.ground === "overwrite";
     return this.ended(await drive(env, hardware, record, run, { request, overwrites }));
   }
@@ -195,10 +200,14 @@ export class MemberDriver {
     return this.write(now, { ...now.record, switchedOff: undefined });
   }
 
-  private async awaitReady({ hardware }: Member): Promise<Report | undefined> {
-    const { owner } = this.facts.rollout;
+  private async awaitReady(member: Member): Promise<Report | undefined> {
+    const { hardware, record } = member;
+    const { owner, settings } = this.facts.rollout;
+    const { answered } = layerBy(asIfFinal(record, owner), owner) ?? {};
+    const isAsked = answered === false && settings.ready !== false;
     this.env.progress(this.name, "waiting for the OS");
     try {
+      if (isAsked) await untilAnswer(this.env, member, settings);
       await this.lifecycle.ready?.(hardware);
     } catch (cause) {
       const error = `waiting for the OS: it is installed, but ${messageOf(cause)}. The next \`up\` waits for it again`;
@@ -206,6 +215,9 @@ export class MemberDriver {
     }
     const now = this.plan();
     const maker = now.record.disk.layers.find(({ id }) => id === layerBy(asIfFinal(now.record, owner), owner)?.id)?.by;
-    return this.write(now, editLayer(now.record, maker ?? owner, { awaitingReady: undefined }));
+    return this.write(
+      now,
+      editLayer(now.record, maker ?? owner, { awaitingReady: undefined, answered: isAsked || answered || undefined }),
+    );
   }
 }
