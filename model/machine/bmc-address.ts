@@ -60,3 +60,9 @@ export function rufioConnection(address: BmcAddress, systemName?: string): JsonO
     providerOptions: { preferredOrder: ["gofish"], redfish: { port, systemName } },
   };
 }
+
+/**
+ * Rufio opens every driver for each Task and waits for the slowest, which is ipmitool where IPMI is turned off. No
+ * setting turns a driver off, but ipmitool exits at once on a cipher suite that it does not know.
+ */
+export const WITHOUT_IPMI = { providerOptions: { ipmitool: { cipherSuite: "none" } } };

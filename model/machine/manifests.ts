@@ -8,7 +8,7 @@ import {
   KubeObject,
   SecretObject,
 } from "../tinkerbell/kubernetes";
-import { namesLaterSystem, parseBmcAddress, rufioConnection } from "./bmc-address";
+import { namesLaterSystem, parseBmcAddress, rufioConnection, WITHOUT_IPMI } from "./bmc-address";
 import { Machine, netbootMacsOf } from "./machine";
 
 export type DeclaredMachine = Machine & {
@@ -30,7 +30,7 @@ const json = (value: unknown): string | undefined => (value === undefined ? unde
 export const defaultBmcName = (machine: string): string => `bmc-${machine}`;
 export const defaultSecretName = (machine: string): string => `${defaultBmcName(machine)}-auth`;
 
-function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
+export function bmcNameOf(name: string, { bmc }: Machine): string | undefined {
   return bmc && (bmc.name ?? defaultBmcName(name));
 }
 
@@ -103,7 +103,12 @@ export function secretRefOf(name: string, { bmc, namespace }: DeclaredMachine): 
   return { name: bmc?.secret ?? defaultSecretName(name), namespace: bmc?.secretNamespace ?? namespace };
 }
 
-export function bmcManifest(name: string, machine: DeclaredMachine): BmcMachineObject | undefined {
+/** A BMC Machine that already existed gets no defaults, as its owner may rely on IPMI. */
+export function bmcManifest(
+  name: string,
+  machine: DeclaredMachine,
+  withDefaults: boolean,
+): BmcMachineObject | undefined {
   const { bmc, namespace } = machine;
   if (!bmc?.address && !bmc?.connection) return undefined;
   const address = bmc.address === undefined ? undefined : parseBmcAddress(bmc.address);
@@ -113,9 +118,10 @@ export function bmcManifest(name: string, machine: DeclaredMachine): BmcMachineO
     ...(address && rufioConnection(address, bmc.systemName)),
     authSecretRef: bmc.secret || bmc.password ? secretRefOf(name, machine) : undefined,
   };
+  const defaults = withDefaults && address?.protocol === "redfish" ? WITHOUT_IPMI : undefined;
   return {
     metadata: { name: bmcNameOf(name, machine) ?? name, namespace, labels: bmc.labels, annotations: bmc.annotations },
-    spec: { connection: overlay(connection, bmc.connection) },
+    spec: { connection: overlay(overlay(connection, defaults), bmc.connection) },
   };
 }
 

@@ -1,6 +1,13 @@
 import { describeOwner, isNamesake, Owner, sameStack, sameStackName, stackIdOf } from "../common/owner";
 import { Problem } from "../common/problems";
-import { bmcManifest, DeclaredMachine, hardwareManifest, LEASE_SECONDS, secretManifest } from "../machine/manifests";
+import {
+  bmcManifest,
+  bmcNameOf,
+  DeclaredMachine,
+  hardwareManifest,
+  LEASE_SECONDS,
+  secretManifest,
+} from "../machine/manifests";
 import { recordOf } from "../record/record";
 import { addressesOf, interfacesOf, macsOf, withNetboot } from "../tinkerbell/hardware";
 import { KubeView } from "../tinkerbell/kube-view";
@@ -178,8 +185,9 @@ function wantedObjects(declaration: Declaration, kube: KubeView): Wanted[] {
     const { namespace } = machine;
     // Hardware that stays behind must keep a working BMC.
     const staysBehind = wasHereBefore(kube.get("Hardware", namespace, name));
+    const isOurBmc = !wasHereBefore(kube.get("Machine", namespace, bmcNameOf(name, machine) ?? name));
     add("Secret", name, secretManifest(name, machine), staysBehind);
-    add("Machine", name, bmcManifest(name, machine), staysBehind);
+    add("Machine", name, bmcManifest(name, machine, isOurBmc), staysBehind);
     const withItsRecord = followingRecord(name, machine, kube, declaration);
     const on = (live: HardwareObject | undefined): KubeObject =>
       withItsRecord(declareHardware(name, machine, live, declaration, kube));
