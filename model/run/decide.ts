@@ -35,10 +35,13 @@ function run(situation: Situation, ground: Ground, reason: string): Decision {
     return layer.served && atRisk.has(layer) && claim && isProtected(layer.by, claim);
   });
   if (!victim) return { action: "run", ground, reason };
-  const orAdopt = sameStack(owner, victim.by) ? "" : `, or ${howToName("adopt", adopt)} to take it as it is`;
+  const isOurs = sameStack(owner, victim.by);
+  // One that is declared later can only tell us through the record.
+  const first = isOurs && !situation.isDeclared(victim.by) ? ", and deploy that first" : "";
+  const orAdopt = isOurs ? "" : `, or ${howToName("adopt", adopt)} to take it as it is`;
   const whose = describeOwner(victim.by, owner);
   return refuse(
-    `${reason}, but a run would undo the work of ${whose}, which is protected. Set \`protect: false\` there${orAdopt}`,
+    `${reason}, but a run would undo the work of ${whose}, which is protected. Set \`protect: false\` there${first}${orAdopt}`,
   );
 }
 

@@ -91,6 +91,8 @@ export class CliSite implements Site {
     const flags = target
       ? ["--target", `**tinkerbell:index:${TYPES[target.kind]}$pulumi-nodejs:dynamic/**::${target.name}`]
       : [];
+    // A failure before a late resource is declared would end the program, and leave the stack's outputs as they were.
+    if (program.jobs.some(({ late }) => late)) flags.push("--continue-on-error");
     return this.watching(program, async (hasBegun) => {
       await sandbox.fault(how.on, how.fault);
       const { ended, kill } = await this.project.program(programText(program, how)).start(...UP, ...flags);

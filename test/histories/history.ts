@@ -139,6 +139,21 @@ const step = fc.record({
   }),
 });
 
+type Step = typeof step extends fc.Arbitrary<infer T> ? T : never;
+
+/** An edit and its undoing, perhaps with the first `up` killed as it waits. Chance alone seldom lines these up. */
+const regret = fc
+  .tuple(edit, step, weighted({ relabel: 1, replicas: 1, exclude: 1, row: 1, revise: 3 }), fc.boolean(), fc.boolean())
+  .map(([change, { up }, kind, killed, deletes]): Step[] => {
+    const plain: Up = { ...up, fault: "none", killed: false, target: undefined };
+    return [
+      { edits: [{ ...change, kind }], event: "none", up: killed ? { ...plain, fault: "never-boots", killed } : plain },
+      { edits: [{ ...change, kind: "undo" }], event: deletes ? "deleteWorkflows" : "none", up: plain },
+    ];
+  });
+
+const episode = fc.oneof({ weight: 4, arbitrary: step.map((one) => [one]) }, { weight: 1, arbitrary: regret });
+
 export const histories = (steps: number) =>
   fc.noBias(
     fc.record({
@@ -146,7 +161,7 @@ export const histories = (steps: number) =>
         minLength: 1,
         maxLength: 2,
       }),
-      steps: fc.array(step, { minLength: 1, maxLength: steps, size: "max" }),
+      steps: fc.array(episode, { minLength: 1, maxLength: steps, size: "max" }).map((episodes) => episodes.flat()),
       /** Which of the ways out that a refusal names is taken. */
       way: fc.nat(5),
     }),

@@ -28,7 +28,10 @@ export function waysOut(message: string, job: Job, machine: string | undefined, 
   ways.push(
     /new `revision`/.test(message) && [() => void (job.revision = editor.next())],
     /resource is protected. Set `protect: false`/.test(message) && [() => void (job.protect = false)],
-    protector && [() => void (protector.protect = false)],
+    protector && [
+      () => void (protector.protect = false),
+      ...(/deploy that first/.test(message) ? [() => undefined] : []),
+    ],
     /Take it out of `adopt`/.test(message) && [without("adopt", machine)],
     /remove it here/.test(message) && [job.kind === "pool" ? () => void job.exclude.push(machine!) : remove(job)],
     stray !== undefined && [without(stray as "adopt", strayName)],
