@@ -1,5 +1,6 @@
 import { BmcAction, describeBmcAction } from "./boot";
-import { BmcMachineObject, JobObject, trueCondition } from "./kubernetes";
+import { BmcMachineObject, HardwareObject, JobObject, trueCondition } from "./kubernetes";
+import { bootInterfaceOf, bootsWithUefi } from "./hardware";
 
 export interface BmcFault {
   message: string;
@@ -81,4 +82,21 @@ export function renderReason(message: string, templateIsSecret: boolean): string
   const withoutValues = reason.replace(/`[^`]*`?/g, "…").replace(/(error calling (?!index)\w+): .*/, "$1");
   const safe = templateIsSecret ? withoutValues.replace(/<.*>|(?<!for key )"(?!$)[^"]*"/g, "…") : withoutValues;
   return safe.replace(/\s+/g, " ").slice(0, MAX_CHARACTERS);
+}
+
+/** What to check when a machine was sent to the network and its worker never called in, the likeliest first. */
+export function whyNoCallIn(hardware: HardwareObject): string {
+  const { mac, ip, name_servers: nameServers, vlan_id: vlan } = bootInterfaceOf(hardware)?.dhcp ?? {};
+  const checks = [
+    `that its firmware boots ${bootsWithUefi(hardware) ? "by UEFI" : "by BIOS"}, as \`uefi\` says, and may boot from the network`,
+    ip
+      ? "that Smee gets its DHCP requests, and that no other server answers them unless Smee is in a proxy mode"
+      : "that Smee is in a proxy mode, as in its default mode it answers no interface without an `ip`",
+    `that it boots through ${mac}, and no other NIC`,
+    nameServers?.length
+      ? "that its name servers resolve the registry"
+      : "that it needs no name servers: it has no `nameServers`, and then Smee gives the installer none",
+    vlan ? `that its switch port carries VLAN ${vlan}` : "that its switch port needs no `vlan`",
+  ];
+  return `Check ${checks.map((check, index) => `(${index + 1}) ${check}`).join("; ")}`;
 }

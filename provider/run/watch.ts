@@ -10,6 +10,7 @@ import { RunFailure, RunLock } from "./lock";
 import { strangeWorker } from "./rehearse";
 import { StepResult } from "./step";
 import { CONTROLLER_SILENCE_MS, controllerJobsOf, isFinalRenderError, renderFailure, withdraw } from "./workflows";
+import { whyNoCallIn } from "../../model/tinkerbell/diagnosis";
 
 /** Go on waiting. If nothing has changed by `until`, `otherwise` ends the step, or returns nothing to look again. */
 interface Patience {
@@ -49,7 +50,7 @@ async function watch(
 
 function silentMachine({ run, env, hardware }: RunLock): StepResult {
   const cause = run.boot.mode
-    ? "Look at its console: it may not boot from the network, get no answer from Smee, or not reach the Tink server"
+    ? `Look at its console. ${whyNoCallIn(hardware)}`
     : "Boot it from the network, or set bootOptions.oneTimeNetboot";
   const within = describeDuration(run.timeouts.boot);
   const worker = workerIdOf(env.kube, hardware);

@@ -196,7 +196,7 @@ describe("one run", () => {
     await lab.sandbox.fault(name, "never-boots");
     program.workflows.w.revision = "2";
     const result = await up();
-    assert.match(result.error!, /did not call in as 52:54.* within 3s/);
+    assert.match(result.error!, /did not call in as 52:54.* within 3s.*UEFI.*DHCP.*NIC.*name servers.*vlan/);
     assert.deepEqual(
       [result.state, await lab.workflows(name), await lab.netbootOpen(name)],
       ["STATE_TIMEOUT", [], false],

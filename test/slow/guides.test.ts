@@ -52,7 +52,10 @@ describe("the fleet guides, through the real CLI", () => {
     assert.deepEqual(names.map(lab.actions), [[], ["new"], []]);
     delete pool.overrides;
     Object.assign(pool, { template: "next", revision: "2", hooks: { before: ["true"], ready: ["true"] } });
-    assert.match(await apply([1, 2, 3]).passes("up", "--yes"), /node-1, node-2, node-3: will be reinstalled/);
+    assert.match(
+      await apply([1, 2, 3]).passes("up", "--yes"),
+      /node-1, node-3: will be reinstalled[^]*node-2: will be reinstalled/,
+    );
     assert.deepEqual(names.map(lab.actions), [["new"], ["new", "new"], ["new"]]);
   });
 
