@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse } from "yaml";
 import { Project, ROOT } from "../support/cli";
@@ -45,7 +45,7 @@ describe("the docs", () => {
   });
 
   describe("the example of a real site", () => {
-    // Its addresses are not loopback, so it only meets an API server with no Rufio, and only in a preview.
+    // Its BMCs are not on loopback, so it only meets an API server with no Rufio, and only in a preview.
     const lab = useSandbox({ machines: 1, controllers: false });
 
     it("previews", async () => {
@@ -54,7 +54,9 @@ describe("the docs", () => {
       const project = new Project(lab.sandbox).config(
         Object.fromEntries(Object.entries(ours).map(([key, value]) => [key.split(":")[1], value])),
       );
-      symlinkSync(join(ROOT, "stacks"), join(project.dir, "stacks"));
+      // A preview dials the machines themselves.
+      mkdirSync(join(project.dir, "stacks"));
+      project.write("stacks/site-hardware.csv", textOf("stacks/site-hardware.csv").replaceAll("192.0.2.", "127.0.2."));
       await project.passes(
         "config",
         "set",
