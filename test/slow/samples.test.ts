@@ -6,6 +6,7 @@ import { importFiles } from "../../model/inventory/importers";
 import { ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
 import { compileProfile, readInventory } from "../support/readers";
 import { scratchFile } from "../support/scratch-files";
+import { readText } from "../../components/internal/files";
 
 const samples = process.env.TINKERBELL_SAMPLES ?? "";
 const filesIn = (folder: string) => readdirSync(join(samples, folder)).map((name) => join(samples, folder, name));
@@ -49,7 +50,7 @@ const OUTCOMES: Record<string, string[] | RegExp> = {
   }
 
   it("classifies the inspected hosts", () => {
-    const hosts = importFiles(filesIn("baremetalhosts"), [])
+    const hosts = importFiles(readText, filesIn("baremetalhosts"), [])
       .filter(({ args }) => args.details)
       .map(({ name, args }) => ({
         metadata: { name, namespace: "n", annotations: { [ANNOTATIONS.details]: JSON.stringify(args.details) } },
