@@ -1,6 +1,6 @@
 import { BmcAction, describeBmcAction } from "./boot";
-import { BmcMachineObject, HardwareObject, JobObject, trueCondition } from "./kubernetes";
 import { bootInterfaceOf, bootsWithUefi } from "./hardware";
+import { BmcMachineObject, HardwareObject, JobObject, trueCondition } from "./kubernetes";
 
 export interface BmcFault {
   message: string;
@@ -10,6 +10,8 @@ export interface BmcFault {
   touched: boolean;
   /** The index of a soft power-off that was sent: over Redfish, Rufio reports each one as a failure. */
   softOffAt?: number;
+  /** It would not switch on just after it was switched off. Rufio takes `PoweringOff` for off, so it may only be slow. */
+  mayBePoweringOff?: boolean;
 }
 
 const REFUSED =
@@ -58,7 +60,8 @@ export function diagnoseJob(job: JobObject, task: JobObject | undefined, bmc: Bm
     : UNREACHABLE.test(line)
       ? `the BMC cannot be reached (${step}): ${line}. Check bmc.address, and that the BMC is up and Rufio can reach it`
       : `the BMC could not ${step}: ${line}. Look at the BMC's own log`;
-  return { message, refusedPassword, touched: index > 0 || softOffAt !== undefined, softOffAt };
+  const mayBePoweringOff = index > 0 && action?.powerAction === "on" && !UNREACHABLE.test(line);
+  return { message, refusedPassword, touched: index > 0 || softOffAt !== undefined, softOffAt, mayBePoweringOff };
 }
 
 const YAML_REASON = /yaml: (unmarshal errors:\s+)?line \d+: [^\n,]*/g;

@@ -3,7 +3,7 @@ import { bmcProblems } from "../../model/run/preflight";
 import { BmcAction } from "../../model/tinkerbell/boot";
 import { BmcFault, diagnoseJob, failedTaskIndex } from "../../model/tinkerbell/diagnosis";
 import { annotationOf, ANNOTATIONS, HardwareObject, JobObject, trueCondition } from "../../model/tinkerbell/kubernetes";
-import { attempts, Pace } from "../kube/retry";
+import { attempts, pauseAfter } from "../kube/retry";
 import { randomId } from "../runtime/command";
 import { RunEnvironment, throttlesOf } from "../runtime/environment";
 import { allDone } from "../runtime/resource";
@@ -25,8 +25,10 @@ const SHUTDOWN_MS = 180_000;
 export const hasEnded = (job: JobObject | undefined): boolean =>
   Boolean(trueCondition(job?.status?.conditions, "Completed") ?? trueCondition(job?.status?.conditions, "Failed"));
 
-/** Between two tries of a BMC Job. */
-export const JOB_PACE: Pace = { pause: 500, longest: 4000 };
+/** The pause before a Job is tried again. Three long ones give a BMC about a minute to finish powering off. */
+export function backOff({ clock }: RunEnvironment, attempt: number, fault?: BmcFault): Promise<void> {
+  return clock.sleep(pauseAfter(attempt, { pause: fault?.mayBePoweringOff ? 8000 : 500, longest: 32_000 }));
+}
 
 /** Why a failed Job failed, in its Task's words. */
 export async function faultOf(
@@ -128,16 +130,16 @@ export async function runJobWithRetries(
   actions: BmcAction[],
   { tries = MAX_ATTEMPTS, timeout = env.timeouts.bmc, shutdown }: Patience = {},
 ): Promise<JobFault | undefined> {
-  let [deadline, fault]: [number | undefined, JobFault | undefined] = [undefined, undefined];
-  for await (const attempt of attempts(env.clock, JOB_PACE)) {
-    fault = await throttlesOf(env).jobs.take(() => {
+  let deadline: number | undefined;
+  for (let attempt = 1; ; attempt++) {
+    const fault = await throttlesOf(env).jobs.take(() => {
       // Time in the queue does not count.
       deadline ??= env.clock.now() + timeout;
       return runJob(env, hardware, `${name}-${attempt}`, actions, deadline, shutdown && env.clock.now() + shutdown);
     });
-    if (!fault?.retryable || attempt === tries || env.clock.now() > (deadline ?? 0)) break;
+    if (!fault?.retryable || attempt === tries || env.clock.now() > (deadline ?? 0)) return fault;
+    await backOff(env, attempt, fault);
   }
-  return fault;
 }
 
 /** Removes Jobs. One that has not ended is waited for, so that no Task of it cuts the power later. */

@@ -4,8 +4,7 @@ import { NewRun } from "../../model/rollout/member-plan";
 import { Phase } from "../../model/run/phase";
 import { HardwareObject } from "../../model/tinkerbell/kubernetes";
 import { conditionsOn } from "../../model/tinkerbell/outcome";
-import { JOB_PACE, JobFault, MAX_ATTEMPTS, removeJobs } from "../bmc/jobs";
-import { pauseAfter } from "../kube/retry";
+import { backOff, JobFault, MAX_ATTEMPTS, removeJobs } from "../bmc/jobs";
 import { RunEnvironment } from "../runtime/environment";
 import { boot, bootJobName, submit } from "./boot";
 import { close, reboot, recordResult, restore, tidy } from "./close";
@@ -53,7 +52,7 @@ async function bootAgain(lock: RunLock, cause: JobFault | "not-restarted"): Prom
   }
   const spent = controllerJobsOf(lock);
   await removeJobs(env, lock.namespace, (name) => spent.includes(name));
-  await env.clock.sleep(pauseAfter(run.attempt, JOB_PACE));
+  await backOff(env, run.attempt, cause === "not-restarted" ? undefined : cause);
   return { next: "boot", run: { attempt: run.attempt + 1 } };
 }
 

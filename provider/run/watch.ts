@@ -1,6 +1,7 @@
 import { describeDuration } from "../../model/common/values";
 import { deadlineOf, timeForActions } from "../../model/record/deadline";
 import { workerIdOf } from "../../model/run/request";
+import { whyNoCallIn } from "../../model/tinkerbell/diagnosis";
 import { WorkflowView } from "../../model/tinkerbell/generations";
 import { JobObject, trueCondition } from "../../model/tinkerbell/kubernetes";
 import { conditionsOn } from "../../model/tinkerbell/outcome";
@@ -10,7 +11,6 @@ import { RunFailure, RunLock } from "./lock";
 import { strangeWorker } from "./rehearse";
 import { StepResult } from "./step";
 import { CONTROLLER_SILENCE_MS, controllerJobsOf, isFinalRenderError, renderFailure, withdraw } from "./workflows";
-import { whyNoCallIn } from "../../model/tinkerbell/diagnosis";
 
 /** Go on waiting. If nothing has changed by `until`, `otherwise` ends the step, or returns nothing to look again. */
 interface Patience {

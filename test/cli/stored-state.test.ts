@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Project } from "../support/cli";
-import { BMC, CORE, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
 import { open, save } from "../support/fixtures";
+import { BMC, CORE, NETBOOT, steps, TINK, useSandbox } from "../support/sandbox";
 
 const FIXTURES = join(__dirname, "../fixtures/stored");
 const COLLECTIONS = [`${CORE}/secrets`, `${BMC}/machines`, `${TINK}/hardware`, `${TINK}/templates`];

@@ -3,7 +3,7 @@ import { ALL_BOOT, BMC, CORE, eventually, NETBOOT, steps, TINK, useSandbox } fro
 import { Stack } from "../support/stack";
 
 describe("one run", () => {
-  const lab = useSandbox({ machines: 45 });
+  const lab = useSandbox({ machines: 46 });
 
   function install(name: string, workflow: object, { hardware = {}, template = steps("one", "two") as object } = {}) {
     const stack = new Stack(lab.sandbox.kubeconfig);
@@ -187,6 +187,15 @@ describe("one run", () => {
     const result = await install(name, { bootOptions: ALL_BOOT }).up();
     assert.ok(result.succeeded, result.error);
     assert.deepEqual(lab.actions(name), ["one", "two"]);
+  });
+
+  it("rides out a BMC that takes its time to power off", async () => {
+    const name = lab.fresh();
+    await lab.sandbox.setPower(name, "on");
+    await lab.sandbox.fault(name, "slow-power-off", 6000);
+    const result = await install(name, { bootOptions: ALL_BOOT }).up();
+    assert.deepEqual([result.error, lab.actions(name)], [undefined, ["one", "two"]]);
+    await eventually(() => lab.events(name).at(-1) === "disk-boot", "the boot");
   });
 
   it("withdraws the Workflow of a machine that never boots, and the earlier success stands", async () => {

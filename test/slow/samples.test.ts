@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { readText } from "../../components/internal/files";
 import { classify } from "../../model/inspection/classification";
 import { importFiles } from "../../model/inventory/importers";
 import { ANNOTATIONS } from "../../model/tinkerbell/kubernetes";
 import { compileProfile, readInventory } from "../support/readers";
 import { scratchFile } from "../support/scratch-files";
-import { readText } from "../../components/internal/files";
 
 const samples = process.env.TINKERBELL_SAMPLES ?? "";
 const filesIn = (folder: string) => readdirSync(join(samples, folder)).map((name) => join(samples, folder, name));
